@@ -1,0 +1,1 @@
+"""A polite, fast, continuous and distributed web crawler built on Scrapy."""

@@ -1,0 +1,1 @@
+"""Bytes in, values out: nothing here touches the network, a store or a clock."""

@@ -1,0 +1,1 @@
+"""HTTP, DNS and the guard on private addresses."""

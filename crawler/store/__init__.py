@@ -1,0 +1,1 @@
+"""Where a crawl's state lives: one contract, kept by SQLite and by Redis."""
