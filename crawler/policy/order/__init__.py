@@ -1,0 +1,8 @@
+"""Which queued URL is fetched first."""
+
+from crawler.policy.order.graph import Graph
+from crawler.policy.order.loading import STRATEGIES, load_strategy
+from crawler.policy.order.share import rounds_over_share
+from crawler.policy.order.strategy import SCORE_LIMIT, Source, Strategy
+
+__all__ = ["SCORE_LIMIT", "STRATEGIES", "Graph", "Source", "Strategy", "load_strategy", "rounds_over_share"]

@@ -1,0 +1,33 @@
+"""From the value of CRAWL_ORDER to a strategy."""
+
+from crawler.errors import InputError
+from crawler.policy.order.focused import Focused
+from crawler.policy.order.graph import require_scipy
+from crawler.policy.order.popularity import Hits, InDegree, Opic, PageRank
+from crawler.policy.order.strategy import Strategy
+from crawler.policy.order.traversal import BreadthFirst, DepthFirst, LargestSite
+from crawler.policy.plugins import find_class
+
+STRATEGIES: dict[str, type[Strategy]] = {
+    "bfs": BreadthFirst,
+    "dfs": DepthFirst,
+    "indegree": InDegree,
+    "opic": Opic,
+    "pagerank": PageRank,
+    "hits": Hits,
+    "largest-site": LargestSite,
+    "focused": Focused,
+}
+
+
+def load_strategy(name: str, topic: str | None = None) -> Strategy:
+    cls = find_class("CRAWL_ORDER", name, STRATEGIES, "score_links")
+    if not issubclass(cls, Strategy) or cls.score_links is Strategy.score_links:
+        raise InputError(f"CRAWL_ORDER: {name} must extend crawler.policy.order.Strategy and define score_links()")
+    if cls.merge not in ("first", "add", "max"):
+        raise InputError(f"CRAWL_ORDER: {name}.merge is {cls.merge!r}; use 'first', 'add' or 'max'")
+    if cls.needs_graph:
+        if cls.rescore is Strategy.rescore:
+            raise InputError(f"CRAWL_ORDER: {name} sets needs_graph, so it must define rescore()")
+        require_scipy(f"CRAWL_ORDER={name}")
+    return cls(topic)

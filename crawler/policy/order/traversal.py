@@ -1,0 +1,28 @@
+"""Orders that depend only on where and when a URL was first found."""
+
+from collections.abc import Sequence
+
+from crawler.policy.order.strategy import SCORE_LIMIT, Source, Strategy
+
+
+class BreadthFirst(Strategy):
+    """The shallowest first, and among those the oldest."""
+
+    def score_links(self, source: Source, urls: Sequence[str], anchors: Sequence[str]) -> Sequence[float]:
+        return [-min(source.depth + 1, SCORE_LIMIT - 2) - source.sequence] * len(urls)
+
+
+class DepthFirst(Strategy):
+    """The newest first."""
+
+    # Seeds stay ahead, or the first one would keep the others waiting for ever.
+    seed_score = SCORE_LIMIT / 2
+
+    def score_links(self, source: Source, urls: Sequence[str], anchors: Sequence[str]) -> Sequence[float]:
+        return [source.sequence * self.seed_score] * len(urls)
+
+
+class LargestSite(BreadthFirst):
+    """The site with the most pages waiting, breadth first."""
+
+    sites_by_size = True
