@@ -1,0 +1,86 @@
+"""One round trip to a store: all that a worker has to say, and all that it hears back.
+
+Invariant: workers never compare clocks. Times here are durations, except the horizon, which came from the store.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from crawler.model import Link, Outcome, Record
+
+
+@dataclass(slots=True)
+class SiteWrite:
+    """A holder's write to its site. It also renews the lease, unless it releases it."""
+
+    host: str
+    token: str
+    outcomes: list[Outcome] = field(default_factory=list)
+    revive: list[int] = field(default_factory=list)  # parked groups that go back to the queue, with `revive_score`
+    revive_score: float = 0.0
+    state: bytes | None = None  # None leaves the stored value as it is
+    wait: float = 0.0  # until the site may next be asked
+    delay: float = 0.0  # what the next holder waits at least, if this lease expires
+    refill: int = 0  # how many queued URLs to hand out, and as many due ones
+    held: list[int] = field(default_factory=list)  # keys that the refill leaves out
+    samples: list[int] = field(default_factory=list)  # parked groups to hand out one URL of
+    release: bool = False
+    bias: float = 0.0  # on release: added to the site's rank from now on
+    rest: float | None = None  # on release: whatever it has queued, the site counts as due only after this long
+
+
+@dataclass(slots=True)
+class Heartbeat:
+    worker: str
+    seeding: bool = False  # it may yet add URLs without holding a lease
+    report: bytes = b""  # shown by `status`
+    leaving: bool = False
+
+
+@dataclass(slots=True)
+class Batch:
+    heartbeat: Heartbeat | None = None  # None for a command, which is no worker
+    lease_seconds: float = 30.0
+    horizon: float | None = None  # only visits due by this store time are work; None means by now
+    sites_by_size: bool = False
+    appends: dict[str, list[bytes]] = field(default_factory=dict)
+    notes: dict[str, list[bytes]] = field(default_factory=dict)
+    tallies: dict[str, float] = field(default_factory=dict)
+    domain_pages: dict[str, int] = field(default_factory=dict)  # increments; 0 only asks
+    domain_links: set[tuple[str, str]] = field(default_factory=set)  # (from, to)
+    links: dict[str, list[Link]] = field(default_factory=dict)  # by host
+    sites: list[SiteWrite] = field(default_factory=list)
+    claim: int = 0
+    claim_hosts: list[str] = field(default_factory=list)  # wanted whether or not they have URLs, or must wait
+
+
+class Lease(NamedTuple):
+    host: str
+    token: str
+    state: bytes | None
+    wait: float
+    abandoned: bool  # the last holder let it expire
+
+
+class Refill(NamedTuple):
+    queued: list[Record]  # best first
+    due: list[Record]  # best first
+    samples: list[Record]
+
+
+class Domain(NamedTuple):
+    pages: int
+    linking_domains: int
+
+
+@dataclass(slots=True)
+class Reply:
+    lost: list[str] = field(default_factory=list)  # hosts whose write was refused
+    refills: dict[str, Refill] = field(default_factory=dict)
+    leases: list[Lease] = field(default_factory=list)
+    domains: dict[str, Domain] = field(default_factory=dict)
+    revision: int = 0  # read after the claims; differs after `set_meta`, or an append to SCOPE_LOG
+    workers: int = 0
+    active_sites: int = 0  # leased, or with work up to the horizon; counting may stop at MAX_COUNTED_SITES
+    finished: bool = False  # no site is active and no worker is seeding
+    wake_in: float | None = None  # until a site that is not leased may be claimed, or a lease expires

@@ -1,0 +1,152 @@
+"""The URL level of the frontier, within one transaction: links in, outcomes in, the best URLs out."""
+
+import sqlite3
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from crawler.model import Link, Outcome, Record, Status
+from crawler.store.base import MAX_PARKED_PER_GROUP, MAX_REFUSED_PER_SITE
+from crawler.store.batch import Refill, SiteWrite
+from crawler.store.sqlite.schema import Lane
+from crawler.store.sqlite.sites import SiteRow, Sites
+
+_PROMOTIONS_PER_REFILL = 1_000
+# Plain ints: sqlite3 looks up an adapter for every enum member that it is given.
+_QUEUED, _FETCHED, _FAILED, _SKIPPED, _REFUSED, _PARKED = map(int, Status)
+_NO_LANE, _QUEUE, _LATER, _DUE, _PARK = map(int, Lane)
+_STATUSES = list(Status)
+
+SELECT_RECORDS = """SELECT u.key, u.status, u.details, u.depth, u.lane, u.position, u.score, u.history, p.details
+    FROM urls u LEFT JOIN urls p ON p.site = u.site AND p.key = u.parent WHERE u.site = ?"""
+_IN_LANE = "AND u.lane > 0 AND u.lane = ?"
+
+
+def to_record(row: Sequence[Any], now: float) -> Record:
+    key, status, details, depth, lane, position, score, history, parent_details = row
+    record = Record(key, _STATUSES[status], details, depth, score or 0.0, history, parent_details)
+    if lane == _QUEUE:
+        record.score = position
+    elif lane == _LATER:
+        record.due_in = position - now
+    elif lane == _DUE:
+        record.due_in = 0.0
+    elif lane == _PARK:
+        record.group = int(position)
+    return record
+
+
+class Urls:
+    def __init__(self, db: sqlite3.Connection, sites: Sites, now: float) -> None:
+        self._db, self._sites, self._now = db, sites, now
+
+    def _statuses(self, site: SiteRow, keys: Iterable[int]) -> dict[int, int]:
+        if not any(site.counts):
+            return {}
+        query = "SELECT key, status FROM urls WHERE site = ? AND key IN (SELECT value FROM json_each(?))"
+        return dict(self._db.execute(query, (site.id, str(list(keys)))))
+
+    def acknowledge(self, site: SiteRow, outcomes: list[Outcome]) -> None:
+        known = self._statuses(site, [outcome.key for outcome in outcomes])
+        rows = []
+        for outcome in outcomes:
+            if outcome.key not in known:
+                continue
+            status, score = int(outcome.status), None
+            self._sites.count(site, known[outcome.key], status)
+            known[outcome.key] = status
+            if status == _QUEUED:
+                lane, position = _QUEUE, outcome.score
+            elif status == _PARKED:
+                lane, position = _PARK, outcome.group
+            elif outcome.due_in is not None:
+                lane, position, score = _LATER, self._now + outcome.due_in, outcome.score
+            else:
+                lane, position = _NO_LANE, 0
+            rows.append(
+                (status, lane, position, score, self._now, outcome.details, outcome.history, site.id, outcome.key)
+            )
+        self._db.executemany(
+            """UPDATE urls SET status = ?, lane = ?, position = ?, score = ?, visited_at = ?,
+            details = coalesce(?, details), history = coalesce(?, history) WHERE site = ? AND key = ?""",
+            rows,
+        )
+
+    def revive(self, site: SiteRow, group: int, score: float) -> None:
+        revived = self._db.execute(
+            f"""UPDATE urls SET status = {_QUEUED}, lane = {_QUEUE}, position = ?
+            WHERE site = ? AND lane > 0 AND lane = {_PARK} AND position = ?""",
+            (score, site.id, group),
+        )
+        self._sites.count(site, _PARKED, _QUEUED, revived.rowcount)
+
+    def add(self, site: SiteRow, links: list[Link]) -> None:
+        known = self._statuses(site, [link.key for link in links])
+        parked: dict[int, int] = {}
+        written, merged, hinted = [], [], []
+        for link in links:
+            before, status = known.get(link.key), int(link.status)
+            if before is None or before >= _REFUSED:
+                if status >= _REFUSED and not self._has_room(site, link, before, parked):
+                    continue
+            elif link.force:
+                status = _QUEUED
+            elif before != _QUEUED or status != _SKIPPED:
+                if before == status == _QUEUED:
+                    merged.append((link.depth, link.gain, link.score, site.id, link.key))
+                elif link.modified_at:
+                    hinted.append((link.modified_at, site.id, link.key))
+                continue
+            self._sites.count(site, before, status)
+            known[link.key] = status
+            lane = _QUEUE if status == _QUEUED else _PARK if status == _PARKED else _NO_LANE
+            position = link.score if lane == _QUEUE else link.group
+            written.append((site.id, link.key, status, lane, position, link.depth, link.parent, link.details))
+        if written:
+            self._db.executemany(
+                """INSERT INTO urls (site, key, status, lane, position, depth, parent, details)
+                VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT DO UPDATE
+                SET status = ?3, lane = ?4, position = ?5, depth = ?6, parent = ?7, details = ?8""",
+                written,
+            )
+        if merged:
+            self._db.executemany(
+                f"""UPDATE urls SET depth = min(depth, ?1), position = iif(?2, position + ?2, max(position, ?3))
+                WHERE site = ?4 AND key = ?5 AND status = {_QUEUED} AND (?2 OR ?1 < depth OR ?3 > position)""",
+                merged,
+            )
+        if hinted:
+            self._db.executemany(
+                f"""UPDATE urls SET position = ?1
+                WHERE site = ?2 AND key = ?3 AND lane = {_LATER} AND visited_at < ?1 AND ?1 < position""",
+                hinted,
+            )
+
+    def _has_room(self, site: SiteRow, link: Link, before: int | None, parked: dict[int, int]) -> bool:
+        """Traps have no end, so what is kept of refused and parked URLs is capped."""
+        if link.status == _REFUSED:
+            return before is None and site.counts[_REFUSED] < MAX_REFUSED_PER_SITE
+        if before == _PARKED:
+            return False
+        if link.group not in parked:
+            query = f"SELECT count(*) FROM urls u WHERE site = ? {_IN_LANE} AND position = ?"
+            parked[link.group] = self._db.execute(query, (site.id, _PARK, link.group)).fetchone()[0]
+        parked[link.group] += 1
+        return parked[link.group] <= MAX_PARKED_PER_GROUP
+
+    def refill(self, site: SiteRow, write: SiteWrite, horizon: float) -> Refill:
+        held = set(write.held)
+
+        def take(lane: int, count: int, order: str, *values: int) -> list[Record]:
+            query = f"{SELECT_RECORDS} {_IN_LANE} {order} LIMIT ?"
+            rows = self._db.execute(query, (site.id, lane, *values, count + len(held)))
+            return [to_record(row, self._now) for row in rows if row[0] not in held][:count]
+
+        self._db.execute(
+            f"""UPDATE urls SET lane = {_DUE}, position = score WHERE site = ?1 AND key IN (SELECT key FROM urls
+            WHERE site = ?1 AND lane > 0 AND lane = {_LATER} AND position <= ?2
+            ORDER BY position LIMIT {_PROMOTIONS_PER_REFILL})""",
+            (site.id, horizon),
+        )
+        best, of_group = "ORDER BY u.position DESC", "AND u.position = ? ORDER BY u.key"
+        samples = [record for group in write.samples for record in take(_PARK, 1, of_group, group)]
+        return Refill(take(_QUEUE, write.refill, best), take(_DUE, write.refill, best), samples)
