@@ -1,0 +1,141 @@
+"""Opens a connection along a route. No address is connected to before the guard has allowed it."""
+
+import asyncio
+import os
+import ssl
+from itertools import chain, zip_longest
+
+from scrapy.exceptions import CannotResolveHostError, DownloadConnectionRefusedError, DownloadFailedError
+
+from crawler.net.connection import Connection
+from crawler.net.errors import CertificateError, PrivateAddress
+from crawler.net.exchange import Exchange
+from crawler.net.network import Network
+from crawler.net.request_head import tunnel_head
+from crawler.net.route import Origin, Route
+
+# How long an address may stay silent before the next one is tried beside it.
+HEAD_START_SECONDS = 0.5
+
+
+async def connect(network: Network, route: Route, timeout_seconds: float) -> Connection:
+    peer = route.proxy or route.origin
+    name = f"{'the proxy ' if route.proxy else ''}{peer.host}:{peer.port}"
+    addresses = None
+    try:
+        async with asyncio.timeout(timeout_seconds):
+            if route.proxy:
+                await _judge_behind_proxy(network, route.origin.host, timeout_seconds / 2)
+                addresses = await network.resolver.resolve(peer.host)
+            else:
+                addresses = await _allowed_addresses(network, peer.host)
+            connection = await _dial_any(addresses, peer.port, route.local_address)
+            try:
+                await _prepare(network, route, connection)
+            except BaseException:
+                connection.close()
+                raise
+            return connection
+    except TimeoutError:
+        if addresses is None:
+            raise CannotResolveHostError(f"cannot resolve {peer.host}: timed out") from None
+        raise DownloadConnectionRefusedError(f"cannot connect to {name}: timed out") from None
+    except ssl.SSLError as error:
+        cause = getattr(error, "reason", None) or "handshake failed"
+        raise DownloadConnectionRefusedError(f"cannot connect to {name}: TLS: {cause}") from None
+    except (OSError, DownloadFailedError) as error:
+        number = getattr(error, "errno", None)
+        cause = os.strerror(number) if number and number > 0 else str(error) or "connection closed"
+        raise DownloadConnectionRefusedError(f"cannot connect to {name}: {cause}") from None
+
+
+async def _allowed_addresses(network: Network, host: str) -> list[str]:
+    addresses = await network.resolver.resolve(host)
+    allowed = [address for address in addresses if network.guard.allows(host, address)]
+    if not allowed:
+        raise _private(host, addresses[0])
+    return allowed
+
+
+async def _judge_behind_proxy(network: Network, host: str, timeout_seconds: float) -> None:
+    try:
+        async with asyncio.timeout(timeout_seconds):
+            addresses = await network.resolver.resolve(host)
+    except (CannotResolveHostError, TimeoutError):
+        return  # the proxy may know names that this machine does not
+    # The proxy chooses among the addresses, so all of them must be allowed.
+    for address in addresses:
+        if not network.guard.allows(host, address):
+            raise _private(host, address)
+
+
+def _private(host: str, address: str) -> PrivateAddress:
+    return PrivateAddress(f"{host} is at the private address {address}, which ALLOWED_NETWORKS does not cover")
+
+
+async def _dial(address: str, port: int, local_address: tuple[str, int] | None) -> Connection:
+    loop = asyncio.get_running_loop()
+    _, connection = await loop.create_connection(lambda: Connection(address), address, port, local_addr=local_address)
+    return connection
+
+
+async def _dial_any(addresses: list[str], port: int, local_address: tuple[str, int] | None) -> Connection:
+    """Try the addresses in turn, alternating families, and keep the first that answers (RFC 8305)."""
+    if len(addresses) == 1:
+        return await _dial(addresses[0], port, local_address)
+    pairs = zip_longest((a for a in addresses if ":" not in a), (a for a in addresses if ":" in a))
+    untried = [address for address in chain.from_iterable(pairs) if address]
+    attempts: list[asyncio.Task[Connection]] = []
+    pending: set[asyncio.Task[Connection]] = set()
+    winner = None
+    try:
+        while winner is None and (untried or pending):
+            if untried:
+                attempts.append(asyncio.create_task(_dial(untried.pop(0), port, local_address)))
+                pending.add(attempts[-1])
+            done, pending = await asyncio.wait(
+                pending, timeout=HEAD_START_SECONDS if untried else None, return_when=asyncio.FIRST_COMPLETED
+            )
+            winner = next((attempt for attempt in done if not attempt.exception()), None)
+        return (winner or attempts[0]).result()
+    finally:
+        for attempt in attempts:
+            if attempt is not winner:
+                attempt.cancel()
+                attempt.add_done_callback(_discard)
+
+
+def _discard(attempt: asyncio.Task[Connection]) -> None:
+    if not attempt.cancelled() and not attempt.exception():
+        attempt.result().close()
+
+
+async def _prepare(network: Network, route: Route, connection: Connection) -> None:
+    if route.proxy and route.proxy.secure:
+        await _secure(network, route.proxy, connection)
+    if route.origin.secure:
+        if route.proxy:
+            await _open_tunnel(route, connection)
+        await _secure(network, route.origin, connection)
+
+
+async def _open_tunnel(route: Route, connection: Connection) -> None:
+    exchange = Exchange(head_only=True)
+    connection.send(tunnel_head(route), exchange)
+    try:
+        await exchange.done
+    finally:
+        connection.end_exchange()
+    if not 200 <= exchange.reply.status < 300:
+        raise DownloadFailedError(f"it answered CONNECT with status {exchange.reply.status}")
+
+
+async def _secure(network: Network, origin: Origin, connection: Connection) -> None:
+    if connection.closed:
+        raise ConnectionResetError
+    try:
+        await connection.start_tls(network.tls.context, origin.host)
+    except ssl.SSLCertVerificationError as error:
+        raise CertificateError(f"the certificate of {origin.host} is refused: {error.verify_message}") from None
+    except ValueError:
+        raise DownloadFailedError("the host name is not valid for TLS") from None

@@ -1,0 +1,70 @@
+"""A socket that carries one exchange at a time."""
+
+import asyncio
+from collections.abc import Callable
+from ipaddress import ip_address
+from ssl import SSLContext
+from typing import cast
+
+from crawler.net.exchange import Exchange
+
+
+class Connection(asyncio.Protocol):
+    _transport: asyncio.Transport
+
+    def __init__(self, address: str) -> None:
+        self.address = ip_address(address)
+        self.certificate: bytes | None = None  # DER
+        self.closed = False
+        self.on_close: Callable[[Connection], None] | None = None
+        self._exchange: Exchange | None = None
+
+    async def start_tls(self, context: SSLContext, host: str) -> None:
+        transport = await asyncio.get_running_loop().start_tls(
+            self._transport, self, context, server_hostname=host.strip("[]")
+        )
+        if transport is None or self.closed:
+            raise ConnectionResetError
+        self._transport = transport
+        if session := transport.get_extra_info("ssl_object"):
+            self.certificate = session.getpeercert(binary_form=True)
+
+    def send(self, data: bytes, exchange: Exchange) -> None:
+        self._exchange = exchange
+        if self.closed or self._transport.is_closing():
+            self.close()
+        else:
+            self._transport.write(data)
+
+    def end_exchange(self) -> None:
+        if self._exchange:
+            self._exchange.reply.release()
+            self._exchange = None
+        # A server may answer before it has read the whole request.
+        if not self.closed and self._transport.get_write_buffer_size():
+            self.close()
+
+    def close(self) -> None:
+        if not self.closed:
+            # An orderly close would wait for a peer that may never read again.
+            self._transport.abort()
+        self.connection_lost(None)
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+
+    def data_received(self, data: bytes) -> None:
+        if self._exchange and not self._exchange.done.done():
+            self._exchange.data_received(data)
+        else:
+            self.close()  # bytes that nobody asked for must never pass for the next reply
+
+    def eof_received(self) -> None:
+        self.close()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.closed = True
+        if self._exchange:
+            self._exchange.connection_lost()
+        if self.on_close:
+            self.on_close(self)

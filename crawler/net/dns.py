@@ -1,0 +1,171 @@
+"""Asynchronous name resolution on c-ares, with a bounded cache."""
+
+import asyncio
+import socket
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Iterable
+from ipaddress import ip_address
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from scrapy.exceptions import CannotResolveHostError
+
+from crawler.errors import InputError
+from crawler.net.hosts import HostsFile, literal_address
+
+if TYPE_CHECKING:
+    from aiodns import DNSResolver
+
+MIN_TTL_SECONDS = 1
+MAX_TTL_SECONDS = 3600
+NO_SUCH_NAME_SECONDS = 30
+TEMPORARY_FAILURE_SECONDS = 0.5
+MAX_ADDRESSES = 8  # of each family
+MAX_LOOKUPS_AT_ONCE = 512
+# c-ares keeps a cache of its own that has no size limit and no switch, so its channel is replaced now and then.
+LOOKUPS_PER_CHANNEL = 10_000
+_ARES_AI_NOSORT = 1 << 7  # sorting opens a socket per address
+
+
+class _Answer(NamedTuple):
+    addresses: list[str]
+    expires_at: float
+    failure: str = ""
+
+
+class Resolver:
+    def __init__(
+        self,
+        servers: Iterable[str] = (),
+        *,
+        max_names: int = 50_000,
+        first_timeout_seconds: float = 1.0,
+        hosts_path: Path = Path("/etc/hosts"),
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self._servers = [_checked_server(server) for server in servers]
+        self._max_names = max_names
+        self._first_timeout_seconds = first_timeout_seconds
+        self._hosts = HostsFile(hosts_path)
+        self._clock = clock
+        self._answers: OrderedDict[str, _Answer] = OrderedDict()
+        self._lookups: dict[str, asyncio.Task[_Answer]] = {}
+        self._turns = asyncio.Semaphore(MAX_LOOKUPS_AT_ONCE)
+        self._channel: DNSResolver | None = None
+        self._channel_uses = 0
+
+    def cached(self, host: str) -> list[str] | None:
+        """The host's addresses, if they are known without waiting."""
+        answer = self._known(_name(host))
+        return answer.addresses if answer and answer.addresses else None
+
+    async def resolve(self, host: str) -> list[str]:
+        """The host's addresses: at least one, or CannotResolveHostError."""
+        name = _name(host)
+        # Shielded, because the lookup is shared: one asker giving up must not fail the others.
+        answer = self._known(name) or await asyncio.shield(self._lookups.get(name) or self._start(name))
+        if not answer.addresses:
+            raise CannotResolveHostError(f"cannot resolve {name[:255]}: {answer.failure}")
+        return answer.addresses
+
+    def prefetch(self, host: str) -> None:
+        """Start a lookup that will be needed soon, unless too many are waiting."""
+        name = _name(host)
+        if name not in self._lookups and len(self._lookups) < self._max_names and not self._known(name):
+            self._start(name)
+
+    def close(self) -> None:
+        for lookup in self._lookups.values():
+            lookup.cancel()
+        self._lookups.clear()
+        if self._channel:
+            self._channel.cancel()
+            self._channel = None
+
+    def _known(self, name: str) -> _Answer | None:
+        if addresses := self._hosts.get(name):
+            return _Answer(addresses, 0)
+        if (answer := self._answers.get(name)) and answer.expires_at > self._clock():
+            return answer
+        address = literal_address(name)
+        return _Answer([address], 0) if address else None
+
+    def _start(self, name: str) -> asyncio.Task[_Answer]:
+        lookup = self._lookups[name] = asyncio.get_running_loop().create_task(self._look_up(name))
+        return lookup
+
+    async def _look_up(self, name: str) -> _Answer:
+        try:
+            self._hosts.refresh()
+            async with self._turns:
+                answer = self._known(name) or await self._ask(name)
+        finally:
+            self._lookups.pop(name, None)
+        self._answers[name] = answer
+        self._answers.move_to_end(name)
+        if len(self._answers) > self._max_names:
+            self._answers.popitem(last=False)
+        return answer
+
+    async def _ask(self, name: str) -> _Answer:
+        from aiodns import error
+
+        if not name or not name.isprintable():
+            return self._failure("not a host name", NO_SUCH_NAME_SECONDS)
+        try:
+            channel = self._next_channel()  # held until the answer comes, even if replaced meanwhile
+            found = await channel.getaddrinfo(name, type=socket.SOCK_STREAM, flags=_ARES_AI_NOSORT)
+        except (ValueError, RuntimeError):
+            return self._failure("not a host name", NO_SUCH_NAME_SECONDS)
+        except error.DNSError as failure:
+            if failure.args[0] in (error.ARES_ENOTFOUND, error.ARES_ENODATA, error.ARES_EBADNAME):
+                return self._failure("no such name", NO_SUCH_NAME_SECONDS)
+            return self._failure(str(failure.args[1]), TEMPORARY_FAILURE_SECONDS)
+        addresses: list[str] = []
+        for family in (socket.AF_INET, socket.AF_INET6):
+            of_family = dict.fromkeys(_text(node.addr[0]) for node in found.nodes if node.family == family)
+            addresses += list(of_family)[:MAX_ADDRESSES]
+        ttl = min([MAX_TTL_SECONDS, *(node.ttl for node in found.nodes), *(alias.ttl for alias in found.cnames)])
+        return _Answer(addresses, self._clock() + max(ttl, MIN_TTL_SECONDS), "no address")
+
+    def _failure(self, cause: str, keep_seconds: float) -> _Answer:
+        return _Answer([], self._clock() + keep_seconds, cause)
+
+    def _next_channel(self) -> "DNSResolver":
+        from aiodns import DNSResolver
+
+        if self._channel is None or self._channel_uses >= LOOKUPS_PER_CHANNEL:
+            # c-ares doubles the time-out on each try. "b" is DNS only: the hosts file was already consulted.
+            self._channel = DNSResolver(
+                self._servers,
+                timeout=self._first_timeout_seconds,
+                tries=5,
+                lookups="b",
+                socket_receive_buffer_size=1 << 20,
+            )
+            self._channel_uses = 0
+        self._channel_uses += 1
+        return self._channel
+
+
+def _name(host: str) -> str:
+    return host.lower().removesuffix(".")
+
+
+def _text(address: str | bytes) -> str:
+    return address.decode() if isinstance(address, bytes) else address
+
+
+def _checked_server(server: str) -> str:
+    """One entry of DNS_SERVERS, as c-ares wants it."""
+    text = str(server).strip()
+    has_port = "]:" in text or text.count(":") == 1
+    host, port = text.rsplit(":", 1) if has_port else (text, "53")
+    try:
+        address = ip_address(host.strip("[]"))
+        if 0 < int(port) < 65536:
+            return f"[{address}]:{int(port)}" if address.version == 6 else f"{address}:{int(port)}"
+    except ValueError:
+        pass
+    raise InputError(f"DNS_SERVERS: {server!r} is not an IP address with an optional port")

@@ -1,0 +1,92 @@
+"""One request's wait for its reply: size limits, signals, and what a closed connection means."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+from scrapy.exceptions import DownloadCancelledError, DownloadFailedError, ResponseDataLossError, StopDownload
+
+from crawler.net.reply import Reply
+
+
+class ClosedBeforeReply(DownloadFailedError):
+    """The connection ended before any byte of a reply."""
+
+
+class Exchange:
+    def __init__(self, *, head_only: bool, max_bytes: int = 0, fail_on_dataloss: bool = True) -> None:
+        self.reply = Reply(head_only=head_only)
+        self.done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self.head_received_at = 0.0
+        self.flags: list[str] = []
+        self.stop: StopDownload | None = None
+        # Either may end the download by returning a StopDownload.
+        self.on_head: Callable[[Reply], StopDownload | None] | None = None
+        self.on_bytes: Callable[[bytes], StopDownload | None] | None = None
+        self._max_bytes = max_bytes
+        self._fail_on_dataloss = fail_on_dataloss
+        self._heard = False
+
+    @property
+    def left_connection_clean(self) -> bool:
+        return self.reply.complete and self.reply.keep_alive
+
+    def data_received(self, data: bytes) -> None:
+        self._heard = True
+        try:
+            self._read(data)
+        except ResponseDataLossError as error:
+            self._cut_short(error)
+        except (DownloadFailedError, DownloadCancelledError) as error:
+            self.fail(error)
+
+    def connection_lost(self) -> None:
+        if self.done.done():
+            return
+        if not self._heard:
+            self.fail(ClosedBeforeReply("the server closed the connection without a reply"))
+        elif not self.reply.status:
+            self.fail(DownloadFailedError("the connection closed before the end of the reply's headers"))
+        elif self.reply.ends_at_close:
+            self.flags.append("partial")  # Scrapy's word for a body whose end cannot be verified
+            self.done.set_result(None)
+        else:
+            self._cut_short(ResponseDataLossError("the connection closed before the end of the reply"))
+
+    def fail(self, error: Exception) -> None:
+        if not self.done.done():
+            self.done.set_exception(error)
+
+    def _read(self, data: bytes) -> None:
+        reply = self.reply
+        if not reply.status:
+            data = reply.feed_head(data)
+            if not reply.status:
+                return
+            self.head_received_at = time.monotonic()
+            if self.on_head:
+                self.stop = self.on_head(reply)
+            if not self.stop:
+                self._check_size(reply.declared_bytes or 0)
+        if data and not self.stop:
+            before = reply.body.tell()
+            reply.feed_body(data)
+            self._check_size(reply.body.tell())
+            if self.on_bytes and reply.body.tell() > before:
+                reply.body.seek(before)
+                self.stop = self.on_bytes(reply.body.read())
+        if self.stop:
+            self.flags.append("download_stopped")
+        if self.stop or reply.complete:
+            self.done.set_result(None)
+
+    def _check_size(self, size_bytes: int) -> None:
+        if self._max_bytes and size_bytes > self._max_bytes:
+            raise DownloadCancelledError(f"the reply is larger than {self._max_bytes} bytes")
+
+    def _cut_short(self, error: ResponseDataLossError) -> None:
+        if self._fail_on_dataloss:
+            self.fail(error)
+        else:
+            self.flags.append("dataloss")
+            self.done.set_result(None)

@@ -1,0 +1,171 @@
+"""A lean Scrapy download handler for http and https. It neither decompresses nor follows redirects."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, Self
+
+from pydispatch.dispatcher import getReceivers
+from scrapy import Request, signals
+from scrapy.exceptions import DownloadTimeoutError, StopDownload
+from scrapy.http import Headers, Response
+from scrapy.responsetypes import responsetypes
+from twisted.python.failure import Failure
+
+from crawler.net.connect import connect
+from crawler.net.connection import Connection
+from crawler.net.exchange import ClosedBeforeReply, Exchange
+from crawler.net.network import Network
+from crawler.net.reply import Reply
+from crawler.net.request_head import request_head
+from crawler.net.route import Route, route_of
+
+if TYPE_CHECKING:
+    from scrapy.crawler import Crawler
+
+logger = logging.getLogger(__name__)
+
+_IDEMPOTENT = frozenset({"GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE"})
+_NO_TIMEOUT_SECONDS = 86_400.0
+
+
+class HttpHandler:
+    lazy = False
+
+    def __init__(self, crawler: "Crawler") -> None:
+        # Called just before a request's bytes are written. If it raises, nothing is sent.
+        self.before_send: Callable[[Request], None] | None = None
+        # Whether to leave the exact request head in meta["sent_head"].
+        self.keep_heads = False
+        self._crawler = crawler
+        self._network = Network.of(crawler)
+        settings = crawler.settings
+        self._timeout_seconds = settings.getfloat("DOWNLOAD_TIMEOUT") or _NO_TIMEOUT_SECONDS
+        self._max_bytes = settings.getint("DOWNLOAD_MAXSIZE")
+        self._warn_bytes = settings.getint("DOWNLOAD_WARNSIZE")
+        self._fail_on_dataloss = settings.getbool("DOWNLOAD_FAIL_ON_DATALOSS")
+        self._bind_address = settings.get("DOWNLOAD_BIND_ADDRESS")
+
+    @classmethod
+    def from_crawler(cls, crawler: "Crawler") -> Self:
+        return cls(crawler)
+
+    async def download_request(self, request: Request) -> Response:
+        route, target = route_of(request, self._bind_address)
+        head = request_head(request, route, target)
+        timeout_seconds = float(request.meta.get("download_timeout") or self._timeout_seconds)
+        pool = self._network.pool
+        await pool.reserve()
+        try:
+            started_at = time.monotonic()
+            if connection := pool.take(route):
+                try:
+                    return await self._fetch(request, head, route, connection, started_at, timeout_seconds)
+                except ClosedBeforeReply:
+                    # The server most likely dropped the idle connection while the request was on its way.
+                    if request.method not in _IDEMPOTENT:
+                        raise
+            connection = await connect(self._network, route, started_at + timeout_seconds - time.monotonic())
+            return await self._fetch(request, head, route, connection, started_at, timeout_seconds)
+        finally:
+            pool.release()
+
+    async def close(self) -> None:
+        self._network.close()
+        await asyncio.sleep(0)  # transports release their sockets on the loop's next turn
+
+    async def _fetch(
+        self,
+        request: Request,
+        head: bytes,
+        route: Route,
+        connection: Connection,
+        started_at: float,
+        timeout_seconds: float,
+    ) -> Response:
+        timer = None
+        reusable = True
+        try:
+            exchange = self._new_exchange(request)
+            if self.before_send is not None:
+                self.before_send(request)
+            if self.keep_heads:
+                request.meta["sent_head"] = head
+            reusable = False
+            seconds_left = started_at + timeout_seconds - time.monotonic()
+            timer = asyncio.get_running_loop().call_later(seconds_left, _time_out, exchange, timeout_seconds)
+            connection.send(head + request.body, exchange)
+            await exchange.done
+            reusable = exchange.left_connection_clean and b"\r\nConnection: close\r\n" not in head
+        finally:
+            if timer:
+                timer.cancel()
+            connection.end_exchange()
+            if reusable:
+                self._network.pool.put(route, connection)
+            else:
+                connection.close()
+        request.meta["download_latency"] = exchange.head_received_at - started_at
+        response = _response(request, exchange, connection)
+        if 0 < request.meta.get("download_warnsize", self._warn_bytes) < len(response.body):
+            logger.warning("%s sent %d bytes, more than DOWNLOAD_WARNSIZE", route.origin.host, len(response.body))
+        if exchange.stop and exchange.stop.fail:
+            exchange.stop.response = response
+            raise exchange.stop
+        return response
+
+    def _new_exchange(self, request: Request) -> Exchange:
+        meta = request.meta
+        exchange = Exchange(
+            head_only=request.method == "HEAD",
+            max_bytes=meta.get("download_maxsize", self._max_bytes),
+            fail_on_dataloss=meta.get("download_fail_on_dataloss", self._fail_on_dataloss),
+        )
+        sender = self._crawler.signals.sender
+        if getReceivers(sender, signals.headers_received):
+            exchange.on_head = lambda reply: self._signal(
+                signals.headers_received, request, headers=_headers(reply), body_length=reply.declared_bytes
+            )
+        if getReceivers(sender, signals.bytes_received):
+            exchange.on_bytes = lambda data: self._signal(signals.bytes_received, request, data=data)
+        return exchange
+
+    def _signal(self, signal: object, request: Request, **arguments: Any) -> StopDownload | None:
+        crawler = self._crawler
+        for _, result in crawler.signals.send_catch_log(signal, request=request, spider=crawler.spider, **arguments):
+            if isinstance(result, Failure) and isinstance(result.value, StopDownload):
+                return result.value
+        return None
+
+
+def _time_out(exchange: Exchange, timeout_seconds: float) -> None:
+    exchange.fail(DownloadTimeoutError(f"no complete reply within {timeout_seconds:g} s"))
+
+
+def _headers(reply: Reply) -> Headers:
+    headers = Headers()
+    dict.update(headers, reply.fields)  # already in the form that Headers would convert them to
+    return headers
+
+
+def _response(request: Request, exchange: Exchange, connection: Connection) -> Response:
+    reply = exchange.reply
+    url = request.url.partition("#")[0]
+    headers, body = _headers(reply), reply.body.getvalue()
+    kind = Response
+    if (content_type := reply.fields.get(b"Content-Type")) and b"Content-Encoding" not in reply.fields:
+        kind = _class_for(content_type[-1][:100])
+    if kind is Response:
+        kind = responsetypes.from_args(headers=headers, url=url, body=body)
+    response = kind(
+        url, reply.status, None, body, exchange.flags, None, connection.certificate, connection.address, reply.protocol
+    )
+    response._headers = headers  # the constructor and the setter would normalise them all again
+    return response
+
+
+@lru_cache(maxsize=256)
+def _class_for(content_type: bytes) -> type[Response]:
+    return responsetypes.from_content_type(content_type)

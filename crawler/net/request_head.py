@@ -1,0 +1,59 @@
+"""Writes the request line and headers."""
+
+import re
+from functools import lru_cache
+
+from scrapy import Request
+from scrapy.exceptions import DownloadFailedError
+
+from crawler.net.route import Route
+
+TOKEN = re.compile(rb"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+
+_BREAKS_TO_SPACES = bytes.maketrans(b"\r\n\0", b"   ")
+# Framing must match the body that is really sent, and a proxy's password is for the proxy alone.
+_WRITTEN_HERE = frozenset({b"Host", b"Content-Length", b"Transfer-Encoding", b"Proxy-Authorization"})
+_METHODS_WITH_BODY = frozenset({"POST", "PUT", "PATCH"})
+
+
+def request_head(request: Request, route: Route, target: bytes) -> bytes:
+    origin = route.origin
+    fields: dict[bytes, list[bytes]] = request.headers
+    forwarded = route.proxy is not None and not origin.secure
+    if forwarded:
+        target = b"http://" + origin.authority + target
+    own_host = dict.get(fields, b"Host")
+    lines = [
+        b"%b %b HTTP/1.1" % (_token(request.method.encode()), target),
+        _line(b"Host", own_host[-1]) if own_host else b"Host: " + origin.authority,
+    ]
+    # Headers.items() would normalise every name again.
+    for name, values in dict.items(fields):
+        if name not in _WRITTEN_HERE:
+            for value in values:
+                lines.append(_token(name) + b": " + value.translate(_BREAKS_TO_SPACES))
+    if forwarded and route.proxy_authorization:
+        lines.append(_line(b"Proxy-Authorization", route.proxy_authorization))
+    if request.body or request.method in _METHODS_WITH_BODY:
+        lines.append(b"Content-Length: %d" % len(request.body))
+    return b"\r\n".join(lines) + b"\r\n\r\n"
+
+
+def tunnel_head(route: Route) -> bytes:
+    """Asks a proxy for a tunnel to the route's origin."""
+    authority = f"{route.origin.host}:{route.origin.port}".encode()
+    lines = [b"CONNECT %b HTTP/1.1" % authority, b"Host: " + authority]
+    if route.proxy_authorization:
+        lines.append(_line(b"Proxy-Authorization", route.proxy_authorization))
+    return b"\r\n".join(lines) + b"\r\n\r\n"
+
+
+def _line(name: bytes, value: bytes) -> bytes:
+    return name + b": " + value.translate(_BREAKS_TO_SPACES)
+
+
+@lru_cache(maxsize=256)
+def _token(word: bytes) -> bytes:
+    if not TOKEN.fullmatch(word):
+        raise DownloadFailedError("the request has an invalid method or header name")
+    return word

@@ -1,0 +1,80 @@
+"""Where a request goes: its origin, and the proxy and local address on the way."""
+
+import base64
+import re
+from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import quote, unquote_to_bytes, urlsplit
+
+from scrapy import Request
+from scrapy.exceptions import DownloadFailedError, UnsupportedURLSchemeError
+
+BindAddress = str | tuple[str, int] | list[str | int] | None
+
+_URL = re.compile(r"([^/?#]*//[^/?#]*)([^#]*)")
+_UNSENDABLE = re.compile(r"[^!-~]+")
+_HOST = re.compile(r"[a-z0-9._~!$&'()*+,;=%-]+|\[[0-9a-f:.]+\]")
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+
+
+class Origin(NamedTuple):
+    host: str  # lower case, with no trailing dot; IPv6 in brackets
+    port: int
+    secure: bool
+    authority: bytes  # the Host header
+
+
+class Route(NamedTuple):
+    """Requests with equal routes may share a connection."""
+
+    origin: Origin
+    proxy: Origin | None
+    proxy_authorization: bytes | None
+    local_address: tuple[str, int] | None
+
+
+def route_of(request: Request, default_bind_address: BindAddress) -> tuple[Route, bytes]:
+    """The request's route, and its target (path and query)."""
+    parts = _URL.match(request.url)
+    if not parts:
+        raise DownloadFailedError("the URL has no host")
+    root, target = parts.groups()
+    if _UNSENDABLE.search(target):
+        target = _UNSENDABLE.sub(lambda run: quote(run[0], errors="replace"), target)
+    if not target.startswith("/"):
+        target = "/" + target
+    meta = request.meta
+    proxy = authorization = None
+    if proxy_url := meta.get("proxy"):
+        proxy_url = proxy_url if "://" in proxy_url else "http://" + proxy_url.removeprefix("//")
+        proxy = _origin(proxy_url, "proxy")
+        authorization = request.headers.get(b"Proxy-Authorization") or _basic_authorization(proxy_url)
+    bind = meta.get("bindaddress") or default_bind_address
+    local_address = None if not bind else (bind, 0) if isinstance(bind, str) else (str(bind[0]), int(bind[1]))
+    return Route(_origin(root, "URL"), proxy, authorization, local_address), target.encode()
+
+
+@lru_cache(maxsize=8192)
+def _origin(url: str, what: str) -> Origin:
+    # No message quotes the URL, which may hold a password.
+    try:
+        parts = urlsplit(url)
+        port, host = parts.port, parts.hostname or ""
+        host = host if host.isascii() else host.encode("idna").decode()
+    except ValueError:
+        raise DownloadFailedError(f"the {what} has an invalid host or port") from None
+    if parts.scheme not in _DEFAULT_PORTS:
+        raise UnsupportedURLSchemeError(f"the {what} is neither http nor https")
+    host = f"[{host}]" if ":" in host else host
+    if port == 0 or not _HOST.fullmatch(host):
+        raise DownloadFailedError(f"the {what} has an invalid host or port")
+    default_port = _DEFAULT_PORTS[parts.scheme]
+    authority = host if port in (None, default_port) else f"{host}:{port}"
+    return Origin(host.removesuffix("."), port or default_port, parts.scheme == "https", authority.encode())
+
+
+def _basic_authorization(proxy_url: str) -> bytes | None:
+    parts = urlsplit(proxy_url)
+    if parts.username is None:
+        return None
+    return b"Basic " + base64.b64encode(unquote_to_bytes(f"{parts.username}:{parts.password or ''}"))
