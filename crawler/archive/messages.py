@@ -1,0 +1,47 @@
+"""HTTP heads as they are archived."""
+
+import re
+from http import HTTPStatus
+
+_PHRASES = {status.value: status.phrase.encode() for status in HTTPStatus}
+_SECRET_HEADER = re.compile(rb"\n(authorization|proxy-authorization|cookie)[ \t]*:.*(?:\n[ \t].*)*", re.IGNORECASE)
+_LINE_BREAKS_TO_SPACES = bytes.maketrans(b"\r\n", b"  ")
+_SET_ASIDE = b"X-Crawler-"
+
+
+def response_head(protocol: str, status: int, headers: list[tuple[bytes, bytes]], body_bytes: int | None) -> bytes:
+    """Headers that would misdescribe the stored body are renamed. `body_bytes` is None if no body is stored."""
+    version = b"HTTP/1.0" if protocol == "HTTP/1.0" else b"HTTP/1.1"  # Replay tools know only these two.
+    lines = [b"%b %d %b" % (version, status, _PHRASES.get(status, b"Unknown"))]
+    for name, value in headers:
+        lowered = name.lower()
+        if lowered == b"transfer-encoding" or (
+            lowered == b"content-length" and body_bytes is not None and value != b"%d" % body_bytes
+        ):
+            name = _SET_ASIDE + name
+        lines.append((name + b": " + value).translate(_LINE_BREAKS_TO_SPACES))
+    return b"\r\n".join(lines) + b"\r\n\r\n"
+
+
+def parse_response_head(head: bytes) -> tuple[int, list[tuple[bytes, bytes]]]:
+    status_line, *lines = head.split(b"\r\n")
+    return int(status_line.split()[1]), [line.partition(b": ")[::2] for line in lines if line]
+
+
+def redacted_request_head(head: bytes) -> bytes:
+    return _SECRET_HEADER.sub(_redact, head.rstrip(b"\r\n") + b"\r\n\r\n")
+
+
+def _redact(header: re.Match[bytes]) -> bytes:
+    return b"\n" + header[1] + b": [redacted]\r"
+
+
+def header_value(headers: list[tuple[bytes, bytes]], lowered_name: bytes) -> bytes:
+    for name, value in headers:
+        if name.lower() == lowered_name:
+            return value
+    return b""
+
+
+def media_type(headers: list[tuple[bytes, bytes]]) -> str:
+    return header_value(headers, b"content-type").partition(b";")[0].strip().lower()[:100].decode("latin-1")

@@ -1,0 +1,46 @@
+"""What the archive holds: one capture a fetch, and where it lies.
+
+A capture is a run of WARC records, each in its own gzip member:
+
+    response or revisit, request    unless no reply came
+    conversion                      if the page was rendered
+    metadata                        always, and always last: a capture without it is torn
+"""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+FORMAT_VERSION = 1
+FORMAT_FIELD = "crawler-archive-format"
+WARC_SUFFIX = ".warc.gz"
+
+
+class Location(NamedTuple):
+    """A capture's place. It travels as a plain list; `Location(*values)` restores it."""
+
+    file: str
+    offset: int
+    fetched_at: float
+    digest: str  # The payload's SHA-1 in base 32: the earlier copy's for a revisit, empty without a reply.
+
+
+@dataclass(slots=True)
+class Capture:
+    url: str
+    fetched_at: float  # Seconds since the epoch.
+    status: int | None = None  # None when no reply came.
+    protocol: str = "HTTP/1.1"
+    headers: list[tuple[bytes, bytes]] = field(default_factory=list)
+    body: bytes = b""  # De-chunked, but still content-encoded.
+    request_head: bytes = b""
+    request_body: bytes = b""
+    address: str | None = None
+    facts: dict[str, Any] = field(default_factory=dict)  # What cannot be derived from the body again.
+    rendered: bytes | None = None  # The HTML after JavaScript.
+    same_as: Location | None = None  # An earlier full copy. The body is then not stored.
+
+
+def index_path(warc: Path) -> Path:
+    """The CDXJ file beside a WARC file. It is written last, so it also marks that file as finished."""
+    return warc.with_name(warc.name.removesuffix(WARC_SUFFIX) + ".cdxj")

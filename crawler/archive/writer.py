@@ -1,0 +1,199 @@
+"""Writes captures to rotated WARC files, in a folder that several workers may share.
+
+A file is open while its writer holds a lock on it, and finished once its index exists.
+A file with neither was left by a dead writer, and `repair` finishes it.
+"""
+
+import contextlib
+import fcntl
+import logging
+import os
+import re
+import threading
+import time
+from collections.abc import Callable
+from io import FileIO
+from pathlib import Path
+
+from crawler.archive.cdxj import index_line, write_index
+from crawler.archive.encoder import CaptureEncoder
+from crawler.archive.reader import archive_files, read_capture_records
+from crawler.archive.records import WARC_SUFFIX, Capture, Location, index_path
+from crawler.errors import CrawlError
+
+logger = logging.getLogger(__name__)
+
+# A file's index waits in memory to be sorted, so a file of small records is finished early.
+MAX_INDEX_BYTES = 16 * 1024 * 1024
+_OWN_NAME = re.compile(r"\d{17}-[0-9a-f]{6}" + re.escape(WARC_SUFFIX))
+
+
+class ArchiveWriter:
+    """After one failure every `write` and `flush` raises, so that no later page can be taken for safe."""
+
+    def __init__(
+        self,
+        folder: Path,
+        *,
+        max_file_bytes: int,
+        software: str,
+        on_finished: Callable[[Path], None] | None = None,
+    ) -> None:
+        self._folder = folder
+        self._max_file_bytes = max_file_bytes
+        self._software = software
+        self._on_finished = on_finished
+        self._encoder = CaptureEncoder()
+        self._file: FileIO | None = None
+        self._file_guard = threading.Lock()  # Keeps `sync` from meeting a file as it is closed.
+        self._name = ""
+        self._named_at_ms = 0
+        self._size = 0
+        self._index: list[bytes] = []
+        self._index_bytes = 0
+        self._synced_name = ""
+        self._failure: OSError | None = None
+        for path in repair(folder):
+            self._announce(path)
+
+    def write(self, capture: Capture) -> Location:
+        """Hand a capture to the OS. A revisit gets its own location; later ones should still name the full copy."""
+        self.flush()
+        members, digest = self._encoder.encode(capture)
+        try:
+            file = self._file or self._open()
+            location = Location(self._name, self._size, capture.fetched_at, digest)
+            self._append(file, b"".join(members))
+            if capture.status is not None:
+                line = index_line(capture, location, len(members[0]))
+                self._index.append(line)
+                self._index_bytes += len(line)
+            if self._size >= self._max_file_bytes or self._index_bytes >= MAX_INDEX_BYTES:
+                self._finish(file)
+        except OSError as error:
+            self._fail(error)
+            raise
+        return location
+
+    def flush(self) -> None:
+        """Nothing is buffered, so this only raises if something was lost."""
+        if self._failure:
+            raise OSError(self._failure.errno, self._failure.strerror, self._failure.filename)
+
+    def sync(self) -> None:
+        """Make what was written survive a power cut. Any thread may call this, and `write` does not wait for it."""
+        try:
+            with self._file_guard:
+                if self._file is None:
+                    return
+                name, descriptor = self._name, os.dup(self._file.fileno())
+            _sync_and_close(descriptor)
+            if name != self._synced_name:
+                _sync_and_close(os.open(self._folder, os.O_RDONLY))
+                self._synced_name = name
+        except OSError as error:
+            self._fail(error)
+            raise
+
+    def close(self) -> None:
+        if self._file is None:
+            return
+        if self._failure:
+            self._release(self._file)
+        else:
+            self._finish(self._file)
+
+    def _open(self) -> FileIO:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        while True:
+            self._named_at_ms = max(self._named_at_ms + 1, time.time_ns() // 1_000_000)
+            seconds, ms = divmod(self._named_at_ms, 1000)
+            name = f"{time.strftime('%Y%m%d%H%M%S', time.gmtime(seconds))}{ms:03d}-{os.urandom(3).hex()}{WARC_SUFFIX}"
+            file = FileIO(self._folder / name, "x")
+            fcntl.flock(file, fcntl.LOCK_EX)
+            if os.fstat(file.fileno()).st_nlink:
+                break
+            file.close()  # Another worker's repair removed it as empty, just before it was locked.
+        with self._file_guard:
+            self._file, self._name = file, name
+        self._size, self._index, self._index_bytes = 0, [], 0
+        self._append(file, self._encoder.warcinfo(name, self._software))
+        return file
+
+    def _append(self, file: FileIO, data: bytes) -> None:
+        try:
+            written = file.write(data)
+            while written < len(data):
+                written += file.write(data[written:])
+        except OSError:
+            with contextlib.suppress(OSError):
+                file.truncate(self._size)
+            raise
+        self._size += written
+
+    def _finish(self, file: FileIO) -> None:
+        path = self._folder / self._name
+        try:
+            os.fsync(file.fileno())
+            write_index(path, self._index)
+            _sync_and_close(os.open(self._folder, os.O_RDONLY))
+        finally:
+            self._release(file)
+        self._announce(path)
+
+    def _release(self, file: FileIO) -> None:
+        with self._file_guard:
+            self._file = None
+            file.close()
+
+    def _announce(self, path: Path) -> None:
+        if self._on_finished:
+            self._on_finished(path)
+
+    def _fail(self, error: OSError) -> None:
+        error.filename = error.filename or str(self._folder / self._name)
+        self._failure = self._failure or error
+
+
+def repair(folder: Path) -> list[Path]:
+    """Cut each dead writer's file back to its last whole capture and index it. Returns the files so finished."""
+    finished = []
+    for path in archive_files(folder):
+        if not _OWN_NAME.fullmatch(path.name) or index_path(path).exists():
+            continue
+        try:
+            with FileIO(path, "r+") as file:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                if path.exists() and not index_path(path).exists() and _mend(path, file):
+                    finished.append(path)
+        except (BlockingIOError, FileNotFoundError):
+            continue  # A live worker has it, or has just removed it.
+        except CrawlError as error:
+            # Cutting here could destroy good captures further on.
+            logger.warning("%s. It is left as it is, without an index.", error)
+    return finished
+
+
+def _mend(path: Path, file: FileIO) -> bool:
+    lines = []
+    end = 0
+    for capture, records in read_capture_records(path):
+        reply, end = records[0], records[-1].end
+        if capture.status is not None:
+            digest = reply.field(b"WARC-Payload-Digest").removeprefix("sha1:")
+            location = Location(path.name, reply.offset, capture.fetched_at, digest)
+            lines.append(index_line(capture, location, reply.end - reply.offset))
+    if not end:
+        path.unlink()
+        return False
+    file.truncate(end)
+    os.fsync(file.fileno())
+    write_index(path, lines)
+    return True
+
+
+def _sync_and_close(descriptor: int) -> None:
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

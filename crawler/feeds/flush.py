@@ -1,0 +1,129 @@
+"""Tells whether every item exported so far is safe, which Scrapy's feed extension keeps to itself."""
+
+from collections.abc import Coroutine
+from typing import IO, Any
+
+from scrapy import Spider, signals
+from scrapy.crawler import Crawler
+from scrapy.extensions.feedexport import FeedExporter, FeedSlot, FileFeedStorage, StdoutFeedStorage
+from scrapy.extensions.postprocessing import PostProcessingManager
+from scrapy.utils.defer import ensure_awaitable
+
+from crawler.feeds.checks import check_feeds, configured_feeds, without_credentials
+from crawler.feeds.storage import sync_file
+
+_MAX_REMEMBERED_PLACES = 20
+
+
+class FeedFlusher:
+    """Build it before the first item is scraped, and keep a reference to it."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self._exporter: FeedExporter | None = None
+        self._closing: list[FeedSlot] = []  # Scrapy forgets a full batch at once, but closes it later.
+        self._closed_uris: list[str] = []
+        self._failure: OSError | None = None
+        crawler.signals.connect(self._watch, signals.spider_opened)
+        self._watch()
+
+    def check(self) -> None:
+        """Raise InputError for a feed that cannot work. Scrapy would crawl on without any feed."""
+        check_feeds(self._crawler)
+
+    def flush(self) -> None:
+        """Push local and stdout feeds to the OS. Raises OSError from the first failure of any feed onwards."""
+        for slot, file in self._open_files():
+            try:
+                file.flush()
+            except OSError as error:
+                self._fail(error, slot.uri)
+        if self._failure:
+            raise OSError(*self._failure.args)
+
+    def sync(self) -> None:
+        """Make what was flushed survive a power cut. Any thread may call this."""
+        for slot, file in self._open_files():
+            try:
+                sync_file(file)
+            except OSError as error:
+                self._fail(error, slot.uri)
+                raise
+
+    def paths(self) -> list[str]:
+        slots = [slot for slot in self._slots() if slot.itemcount or slot.batch_id == 1]
+        uris = self._closed_uris + [slot.uri for slot in slots] or list(configured_feeds(self._crawler.settings))
+        return list(dict.fromkeys(map(without_credentials, uris)))
+
+    def _slots(self) -> list[FeedSlot]:
+        return self._closing + self._exporter.slots if self._exporter else []
+
+    def _open_files(self) -> list[tuple[FeedSlot, IO[bytes]]]:
+        files = []
+        for slot in self._slots():
+            file: Any = slot.file
+            if isinstance(file, PostProcessingManager):
+                file = file.file
+            if isinstance(slot.storage, FileFeedStorage | StdoutFeedStorage) and file is not None and not file.closed:
+                files.append((slot, file))
+        return files
+
+    def _fail(self, error: Exception, uri: str | None) -> None:
+        feed = f"the feed {without_credentials(uri)}" if uri else "a feed"
+        if isinstance(error, OSError) and error.errno:
+            failure = OSError(error.errno, f"{error.strerror}, writing {feed}")
+        else:
+            failure = OSError(f"Could not store {feed}: {type(error).__name__}")
+        self._failure = self._failure or failure
+
+    def _watch(self) -> None:
+        """Step in between Scrapy and the places where it logs a feed's failure and goes on."""
+        if self._exporter:
+            return
+        try:
+            exporter = self._exporter = self._crawler.get_extension(FeedExporter)
+        except RuntimeError:
+            return  # The extensions are still being built.
+        if exporter is None:
+            return
+        self._scrapy_item_scraped = exporter.item_scraped
+        self._scrapy_close_slot = exporter._close_slot
+        self._crawler.signals.disconnect(exporter.item_scraped, signals.item_scraped)
+        self._crawler.signals.connect(self._item_scraped, signals.item_scraped)
+        vars(exporter).update(item_scraped=self._item_scraped, _close_slot=self._begin_closing)
+
+    def _item_scraped(self, item: Any, spider: Spider) -> None:
+        # An item that cannot be serialized is only logged: fetching its page again would not help.
+        try:
+            self._scrapy_item_scraped(item, spider)
+        except OSError as error:
+            first_failure = self._failure is None
+            self._fail(error, str(error.filename) if error.filename else None)
+            if first_failure and error.errno is None:
+                raise  # Only a traceback can explain this one.
+
+    def _begin_closing(self, slot: FeedSlot, spider: Spider) -> Coroutine[Any, Any, None]:
+        self._closing.append(slot)
+        return self._close(slot, spider)
+
+    async def _close(self, slot: FeedSlot, spider: Spider) -> None:
+        store = slot.storage.store
+
+        async def watched_store(file: IO[bytes]) -> None:
+            try:
+                if isinstance(slot.storage, StdoutFeedStorage):
+                    file.flush()
+                await ensure_awaitable(store(file))
+            except Exception as error:
+                self._fail(error, slot.uri)
+                raise
+
+        vars(slot.storage)["store"] = watched_store
+        try:
+            await self._scrapy_close_slot(slot, spider)
+        except Exception as error:
+            self._fail(error, slot.uri)
+        finally:
+            self._closing.remove(slot)
+            if slot.file is not None and len(self._closed_uris) < _MAX_REMEMBERED_PLACES:
+                self._closed_uris.append(slot.uri)

@@ -1,0 +1,168 @@
+"""Local feed files that hold whole lines only, whoever else appends to them and whoever is killed."""
+
+import codecs
+import contextlib
+import errno
+import fcntl
+import io
+import json
+import os
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any, cast
+
+from scrapy import Spider
+from scrapy.extensions.feedexport import FileFeedStorage
+
+JSON_LINES_FORMATS = frozenset({"jsonlines", "jsonl", "jl"})
+_BUFFER_BYTES = 256 * 1024
+_SCAN_BYTES = 64 * 1024
+
+
+class LocalFeedStorage(FileFeedStorage):
+    def __init__(self, uri: str, *, feed_options: dict[str, Any] | None = None) -> None:
+        super().__init__(uri, feed_options=feed_options)
+        self._options = feed_options or {}
+
+    def open(self, spider: Spider) -> IO[bytes]:
+        path = Path(self.path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        feed_format = self._options.get("format")
+        if feed_format not in {*JSON_LINES_FORMATS, "csv"} or self._options.get("postprocessing"):
+            return super().open(spider)
+        newline = codecs.encode("a\n", self._options.get("encoding") or "utf-8")
+        file = LineFile(
+            path,
+            overwrite=self.write_mode == "wb",
+            mends=newline.endswith(b"a\n"),  # Not so in UTF-16.
+            holds_json=feed_format != "csv",
+        )
+        return cast("IO[bytes]", file)
+
+    def store(self, file: IO[bytes]) -> None:
+        with file:
+            file.flush()
+            sync_file(file)
+
+
+class LineFile(io.BufferedIOBase):
+    """Appends under a lock, and never splits what one `write` was given."""
+
+    def __init__(self, path: Path, *, overwrite: bool, mends: bool, holds_json: bool) -> None:
+        self.name = str(path)
+        self._pending = bytearray()
+        self._holds_json = holds_json
+        self._end = 0  # The file's size when it was last known to end in a whole line.
+        # /dev/stdout can lead to a regular file, but that one is the shell's.
+        self.is_regular = not os.path.abspath(path).startswith(("/dev/std", "/dev/fd/", "/proc/")) and (
+            path.is_file() or not path.exists()
+        )
+        self._mends = mends and self.is_regular
+        self._file = io.FileIO(path, "a+" if self.is_regular else "a")
+        if self.is_regular:
+            with self.locked():
+                if overwrite:
+                    self._file.truncate(0)
+                self._mend_tail()
+
+    def writable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return self.is_regular  # With `tell`, this keeps a text wrapper from writing a second byte order mark.
+
+    def tell(self) -> int:
+        return self._size() + len(self._pending)
+
+    def fileno(self) -> int:
+        return self._file.fileno()
+
+    def write(self, data: Any) -> int:
+        if self.closed:
+            raise ValueError("write to a closed feed")
+        self._pending += data
+        if len(self._pending) >= _BUFFER_BYTES:
+            self.flush()
+        return len(data)
+
+    def flush(self) -> None:
+        if not self._pending:
+            return
+        data, self._pending = memoryview(self._pending), bytearray()
+        with self.locked():
+            self._mend_tail()
+            start = self._size()
+            try:
+                written = 0
+                while written < len(data):
+                    written += os.write(self.fileno(), data[written:])
+            except OSError as error:
+                if self.is_regular:
+                    with contextlib.suppress(OSError):
+                        self._file.truncate(start)
+                error.filename = self.name
+                raise
+            self._end = start + written
+
+    def close(self) -> None:
+        try:
+            super().close()
+        finally:
+            if hasattr(self, "_file"):  # The finalizer also comes here if opening failed.
+                self._file.close()
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        with contextlib.suppress(OSError):  # Some devices and file systems have no locks.
+            fcntl.flock(self._file, fcntl.LOCK_EX)
+        try:
+            yield
+        finally:
+            with contextlib.suppress(OSError):
+                fcntl.flock(self._file, fcntl.LOCK_UN)
+
+    def _size(self) -> int:
+        return os.fstat(self.fileno()).st_size
+
+    def _mend_tail(self) -> None:
+        """Live writers finish their lines before they unlock, so an unfinished line is a dead writer's."""
+        size = self._size()
+        if not self._mends or size in (0, self._end) or os.pread(self.fileno(), 1, size - 1) == b"\n":
+            return
+        start = self._last_line_start(size)
+        if self._holds_json and _is_torn(os.pread(self.fileno(), size - start, start)):
+            self._file.truncate(start)
+        else:
+            self._file.write(b"\n")
+
+    def _last_line_start(self, end: int) -> int:
+        while end:
+            start = max(0, end - _SCAN_BYTES)
+            newline = os.pread(self.fileno(), end - start, start).rfind(b"\n")
+            if newline >= 0:
+                return start + newline + 1
+            end = start
+        return 0
+
+
+def _is_torn(line: bytes) -> bool:
+    if not line.startswith((b"{", b"\0")):
+        return False  # No item began like this, so it is not ours to cut.
+    try:
+        json.loads(line.decode("latin-1"))  # Only the structure matters, whatever the feed's encoding.
+    except (ValueError, RecursionError):
+        return True
+    return False
+
+
+def sync_file(file: IO[bytes]) -> None:
+    """Write a file through to its disk, if it has one. Another thread may be closing it."""
+    try:
+        if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+            os.fsync(file.fileno())
+    except ValueError:
+        return
+    except OSError as error:
+        if error.errno not in (errno.EBADF, errno.EINVAL):
+            raise
