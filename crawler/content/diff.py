@@ -1,0 +1,96 @@
+"""A short account of how a page's text changed."""
+
+from difflib import SequenceMatcher
+from os.path import commonprefix
+
+MAX_DIFF_CHARS = 2000
+MAX_EXCERPT_CHARS = 240
+CONTEXT_CHARS = 40
+# Matching is cubic at worst, so it is given only this many lines or words.
+MAX_MATCHED = 150
+MAX_PASSAGES = 20
+
+Passage = tuple[str, str]
+
+
+def text_diff(old_text: str, new_text: str) -> str:
+    """Lines starting "- " and "+ ", with a few words of context. Empty if the texts are the same."""
+    lines: list[str] = []
+    size = 0
+    for old, new in _changed_lines(old_text.splitlines(), new_text.splitlines()):
+        for passage in _passages(old, new):
+            for sign, excerpt in zip("-+", passage, strict=True):
+                if not excerpt:
+                    continue
+                size += len(excerpt) + 3
+                if size >= MAX_DIFF_CHARS:
+                    return "\n".join([*lines, "…"])
+                lines.append(f"{sign} {excerpt}")
+    return "\n".join(lines)
+
+
+def _changed_lines(old: list[str], new: list[str]) -> list[Passage]:
+    """Pairs of an old line and what replaced it. Either may be empty."""
+    old, new = _trim(old, new)
+    if max(len(old), len(new)) > MAX_MATCHED:
+        shared = set(old) & set(new)
+        rest = [line for line in old if line not in shared], [line for line in new if line not in shared]
+        if any(rest):
+            old, new = rest
+    old, new = old[:MAX_MATCHED], new[:MAX_MATCHED]
+    pairs: list[Passage] = []
+    for kind, old_start, old_end, new_start, new_end in SequenceMatcher(None, old, new, False).get_opcodes():
+        removed, added = old[old_start:old_end], new[new_start:new_end]
+        if kind == "equal":
+            continue
+        if len(removed) == len(added):
+            pairs += zip(removed, added, strict=True)
+        else:
+            pairs += [(line, "") for line in removed] + [("", line) for line in added]
+    return pairs
+
+
+def _trim(old: list[str], new: list[str]) -> tuple[list[str], list[str]]:
+    head = len(commonprefix([old, new]))
+    old, new = old[head:], new[head:]
+    tail = len(commonprefix([old[::-1], new[::-1]]))
+    return old[: len(old) - tail], new[: len(new) - tail]
+
+
+def _passages(old: str, new: str) -> list[Passage]:
+    """The places where two lines differ."""
+    if not old or not new or max(len(old), len(new)) <= MAX_EXCERPT_CHARS // 2:
+        return [(_excerpt(old, 0, len(old)), _excerpt(new, 0, len(new)))]
+    passages: list[Passage] = []
+    old_at = new_at = 0
+    while len(passages) < MAX_PASSAGES:
+        same = len(commonprefix([old[old_at:], new[new_at:]]))
+        old_at, new_at = old_at + same, new_at + same
+        if old_at == len(old) and new_at == len(new):
+            break
+        old_end, new_end = _rejoin(old, old_at, new, new_at)
+        passages.append((_excerpt(old, old_at, old_end), _excerpt(new, new_at, new_end)))
+        old_at, new_at = old_end, new_end
+    return passages
+
+
+def _rejoin(old: str, old_at: int, new: str, new_at: int) -> tuple[int, int]:
+    """Where two lines that have parted run together again, or their ends."""
+    reach = MAX_MATCHED * CONTEXT_CHARS
+    for start in range(old_at, min(old_at + reach, len(old) - CONTEXT_CHARS), 8):
+        found = new.find(old[start : start + CONTEXT_CHARS], new_at, new_at + reach)
+        if found >= 0:
+            return start, found
+    return len(old), len(new)
+
+
+def _excerpt(line: str, start: int, end: int) -> str:
+    """line[start:end] with some context, cut between words where there are any."""
+    first = max(start - CONTEXT_CHARS, 0)
+    last = min(end + CONTEXT_CHARS, first + MAX_EXCERPT_CHARS, len(line))
+    if first:
+        first = line.find(" ", first, start) + 1 or first
+    if last < len(line) and (space := line.rfind(" ", last - CONTEXT_CHARS // 2, last)) > 0:
+        last = space
+    text = "".join(char if char.isprintable() else " " for char in line[first:last]).strip()
+    return text and f"{'…' * (first > 0)}{text}{'…' * (last < len(line))}"

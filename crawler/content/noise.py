@@ -1,0 +1,154 @@
+"""Removes what differs between two fetches of the same page: clocks, ages, counters and tokens.
+
+Each rule needs the words around a number to say what it is. A number that nothing explains is content.
+Text is UTF-8, with BREAK between the text nodes of the page.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+BREAK = "\v"
+WINDOW_BYTES = 120
+MAX_CUES = 1000
+
+_MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|(?:nov|dec)(?:ember)?)\.?"
+)
+_WEEKDAY = r"(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?,? )?"
+_DAY = r"\d\d?(?:st|nd|rd|th)?"
+DATE = (
+    rf"{_WEEKDAY}(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{2,4}}"
+    rf"|(?:{_DAY}\.?[ -]{_MONTH}|{_MONTH} {_DAY})(?:,?[ -]\d{{4}})?)"
+)
+_ZONE = r"(?: ?[ap]\.?m\b\.?)?(?: ?(?:z|utc|gmt|[a-z]{1,2}[sd]t|[ce]et)\b)?(?: ?[+-]\d\d:?\d\d)?"
+TIME = rf"\d\d?:\d\d(?::\d\d(?:[.,]\d{{1,9}})?)?{_ZONE}"
+EXACT_TIME = rf"\d\d?:\d\d:\d\d(?:[.,]\d{{1,9}})?{_ZONE}"
+_AT = r"(?:t|,? (?:at |- )?)"
+_MOMENT = rf"(?:{DATE}{_AT}{TIME}(?: \d{{4}})?|{TIME}(?:,? (?:on )?{DATE})?|\d{{10,13}}(?:\.\d{{1,9}})?)"
+EXACT_MOMENT = rf"(?:{DATE}{_AT}{EXACT_TIME}(?: \d{{4}})?|{EXACT_TIME},? (?:on )?{DATE})"
+_WHEN = rf"(?: (?:on|at|is))?:? ?(?:{_MOMENT}|{DATE})"
+_COUNT = r"\d{1,12}(?:[,. ]\d{3}){0,4}(?:[.,]\d\d?)?(?: ?[km]\b)?\+?"
+_SPAN = r"\d{1,9}(?:[.,]\d{1,20})?(?:e-\d\d)? ?(?:(?:milli|micro)?sec(?:ond)?s?|[mµ]s|s)\b"
+_UNIT = r"(?:(?:sec(?:ond)?|min(?:ute)?|h(?:ou)?r|day|w(?:ee)?k|mo(?:nth)?|y(?:ea)?r)s?|[smhdwy])"
+_AGE = rf"(?:(?:\d{{1,4}} ?|an? |one |a few |few )(?!y){_UNIT}|(?:\d\d? ?|an? |one ){_UNIT})"
+# Where a label starts and ends, as against the middle of a sentence.
+_START = r"(?:^|(?<=[\v|(\[])|(?<=·)|(?<=•)|(?<=[.,:-]\s))\s{0,20}"
+_END = r"(?=\s{0,20}(?:$|[\v|)\],.!]|·|•|-\s))"
+_MADE = r"(?:generated|rendered|served|loaded|cached|processed|executed|created|built|completed)"
+
+_NAMES_AN_EVENT = re.compile(
+    rb"\b(?:ends?|ending|starts?|starting|begins?|deadline|due|opens?|clos(?:es?|ing)|expir\w{1,5}|until|depart\w{0,4}"
+    rb"|arriv\w{1,4}|scheduled|launch\w{0,2}|published|released?|effective|event|meeting|moved|held)\b[^.|]{0,30}$"
+)
+_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+
+
+class _Rule(NamedTuple):
+    cues: list[bytes]  # the pattern is tried only near one of these, since searching for a literal is far cheaper
+    pattern: re.Pattern[bytes]
+
+
+def _rule(cues: str, *patterns: str) -> _Rule:
+    """In the patterns, a space outside brackets stands for any short run of white space."""
+    source = re.sub(r"(\[[^]]*])| (\?)?", lambda m: m[1] or (r"\s{0,40}" if m[2] else r"\s{1,40}"), "|".join(patterns))
+    return _Rule(cues.encode().split(b"|"), re.compile(source.replace("[mµ]", "(?:m|µ)").encode()))
+
+
+# Digits are zeros in the text where cues are sought.
+_AGES = [
+    _rule(
+        "ago",
+        rf"\b(?:about |less than |over |almost )?(?:{_AGE},? (?:and )?){{1,3}}ago\b",
+        r"\b(?:a )?(?:moments?|seconds) ago\b",
+    ),
+    _rule("just now|yesterday", rf"(?:{_START}|(?<=ed\s))(?:just now|yesterday(?: at {TIME})?){_END}"),
+]
+_NUMBERS = [
+    _rule("vor 0", r"\bvor \d\d? (?:sekunde|minute|stunde|tag|woche|monat)e?n?\b"),
+    _rule("y a 0", r"\bil y a \d\d? (?:seconde|minute|min|heure|h|jour|semaine|mois)s?\b"),
+    _rule("hace 0", r"\bhace \d\d? (?:segundo|minuto|hora|día|semana|mes)e?s?\b"),
+    _rule("назад", r"\d\d? (?:сек|мин|час|дн|день|недел|месяц)\S{0,8} назад"),
+    _rule("前", r"\d\d? ?(?:秒|分钟|分鐘|分|小时|小時|時間|天)前"),
+    _rule(
+        "generat|render|served|cached|retrieved|accessed|printed",
+        rf"\b(?:generated|rendered|served|cached|retrieved|accessed|printed)(?: by \S{{1,30}})?{_WHEN}(?: in {_SPAN})?",
+    ),
+    _rule(
+        "0 s|0s|0 m|0ms|0\v",
+        rf"\b(?:{_MADE} in|(?:page|query|queries|request|search|render|rendering) took) {_SPAN}",
+        rf"\b(?:render(?:ing)?|load(?:ing)?|generation|execution|page|query) time:? ?{_SPAN}",
+        rf"(?<=results\s)(?:\(|in ){_SPAN}",
+        rf"\b\d{{1,5}} (?:sql |db |database )?queries(?: in|[,.])? {_SPAN}",
+    ),
+    _rule("queries", rf"\b\d{{1,5}} (?:sql |db |database )?queries{_END}"),
+    _rule(
+        "0:00",
+        rf"\b(?:(?:current|server|local|system) (?:date and )?time|time now|time is(?: now)?|it is(?: now| currently)?"
+        rf"|updated|refreshed|checked|as of|loaded|timestamp)(?: (?:on|at|is))?:? ?{_MOMENT}",
+        rf"{_START}(?:now|clock):? ?{_MOMENT}",
+        rf"{_START}time:? ?(?=\d\d){EXACT_TIME}",
+        rf"(?P<unexplained>\b{EXACT_MOMENT})",
+    ),
+    _rule("today", rf"\btoday(?: is|'s date(?: is)?:?|:) (?:{_MOMENT}|{DATE})"),
+    _rule(
+        "view|visit|hits|read|online",
+        rf"\b{_COUNT} (?:page ?)?views?(?: today| so far|{_END})",
+        rf"{_START}{_COUNT} (?:unique )?(?:visitors?|visits?|hits|reads)(?: today| so far| since|{_END})",
+        rf"{_START}(?:(?:total|page|post|site|unique) ?)?(?:views|view count|visitors|visitor count|visits|hits|reads"
+        rf"|(?:(?:users|visitors|members|guests) )?online)(?: today| now| so far)? ?:? ?{_COUNT}{_END}",
+        rf"\b(?:views|visitors|hits) ?: ?{_COUNT}",
+        rf"\b(?:viewed|visited|read|accessed):? {_COUNT} times?\b",
+        rf"\bvisitor (?:number|no\.?|#):? ?{_COUNT}|\byou are (?:visitor {_COUNT}|(?:the|our) {_COUNT}\w\w visitor)",
+        rf"\b{_COUNT} (?:other )?(?:users?|people|members?|guests?|visitors?|readers?) (?:are |is )?(?:currently |now )?"
+        r"(?:online|viewing|reading)\b",
+    ),
+    _rule(
+        "aufrufe|besucher|vues|visitas",
+        rf"{_START}(?:{_COUNT} (?:aufrufe|besucher|vues|visitas)|(?:aufrufe|besucher|vues|visitas) ?: ?{_COUNT}){_END}",
+    ),
+    _rule(
+        "token|nonce|session|request|trace|ray id",
+        r"\b(?:token|nonce|session|(?:session|request|trace|ray)[ _-]?id) ?[:=#]? ?(?=[\w+/-]{0,40}\d)[\w+/=-]{8,100}",
+    ),
+]
+
+
+def without_noise(text: bytes) -> bytes:
+    """The text with its noise cut out and its white space made uniform."""
+    lowered = text.lower()
+    shape = lowered.translate(_DIGITS_AS_ZERO)
+    rules = _AGES + _NUMBERS if b"0" in shape else _AGES
+    kept, position = [], 0
+    for start, end in sorted(span for rule in rules for span in _matches(rule, lowered, shape)):
+        kept.append(text[position:start])
+        position = max(position, end)
+    kept.append(text[position:])
+    return b" ".join(b" ".join(kept).split())
+
+
+def _matches(rule: _Rule, lowered: bytes, shape: bytes) -> Iterator[tuple[int, int]]:
+    for start, end in _windows(rule.cues, shape):
+        for match in rule.pattern.finditer(lowered, start, end):
+            at = match.start()
+            if not (match.lastgroup and _NAMES_AN_EVENT.search(lowered, max(at - 45, 0), at)):
+                yield match.span()
+
+
+def _windows(cues: list[bytes], shape: bytes) -> list[list[int]]:
+    """The stretches of text around the cues that stand near a digit, joined where they overlap."""
+    positions = []
+    for cue in cues:
+        at = -1
+        for _ in range(MAX_CUES):
+            if (at := shape.find(cue, at + 1)) < 0:
+                break
+            positions.append(at)
+    windows: list[list[int]] = []
+    for at in sorted(positions):
+        if windows and at - WINDOW_BYTES <= windows[-1][1]:
+            windows[-1][1] = at + WINDOW_BYTES
+        else:
+            windows.append([max(at - WINDOW_BYTES, 0), at + WINDOW_BYTES])
+    return windows
