@@ -39,7 +39,7 @@ class CaptureEncoder:
 
     def warcinfo(self, file_name: str, software: str) -> bytes:
         block = (
-            f"software: {' '.join(software.split())}\r\nformat: WARC File Format 1.1\r\n"
+            f"software: {' '.join(software.split())[:200]}\r\nformat: WARC File Format 1.1\r\n"
             f"{FORMAT_FIELD}: {FORMAT_VERSION}\r\n"
         )
         fields = f"WARC-Date: {_warc_date(time.time())}\r\nWARC-Filename: {file_name}\r\n"
@@ -63,7 +63,8 @@ class CaptureEncoder:
                 earlier = Location(*capture.same_as)
                 digest = earlier.digest
                 members.append(_revisit(capture, capture.status, reply_id, common, earlier))
-                exact += f"Crawler-Same-As: {_json(earlier).decode()}\r\n"
+                head = response_head(capture.protocol, capture.status, capture.headers, None).decode("latin-1")
+                exact += f"Crawler-Same-As: {json.dumps(earlier)}\r\nCrawler-Reply-Head: {json.dumps(head)}\r\n"
             if capture.request_head:
                 request = redacted_request_head(capture.request_head) + capture.request_body
                 members.append(self._record("request", common + link, "application/http; msgtype=request", request))
@@ -77,7 +78,8 @@ class CaptureEncoder:
         return f"{self._id_prefix}{next(self._serials):012x}>"
 
     def _record(self, kind: str, fields: str, content_type: str, block: bytes) -> bytes:
-        fields += f"WARC-Block-Digest: sha1:{_digest(block)}\r\n"
+        # In hex, which is as valid: base 32 takes longer than the hashing.
+        fields += f"WARC-Block-Digest: sha1:{sha1(block, usedforsecurity=False).hexdigest()}\r\n"
         return _gzip(_warc_head(kind, self._new_id(), fields, content_type, len(block)) + block + b"\r\n\r\n")
 
 
@@ -105,9 +107,9 @@ def _revisit(capture: Capture, status: int, record_id: str, fields: str, earlier
         f"WARC-Refers-To-Date: {_warc_date(earlier.fetched_at)}\r\n"
         f"WARC-Payload-Digest: sha1:{earlier.digest}\r\n"
     )
-    head = response_head(capture.protocol, status, capture.headers, None)
-    warc_head = _warc_head("revisit", record_id, fields, "application/http; msgtype=response", len(head))
-    return _gzip(warc_head + head + b"\r\n\r\n")
+    # The block is empty so that replay takes the earlier copy's headers too. Given this reply's own, pywb
+    # serves a 304 as a blank page, or the old body under the new Content-Encoding. The metadata record has them.
+    return _gzip(_warc_head("revisit", record_id, fields, "application/http; msgtype=response", 0) + b"\r\n\r\n")
 
 
 def _warc_head(kind: str, record_id: str, fields: str, content_type: str, block_bytes: int) -> bytes:

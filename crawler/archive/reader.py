@@ -1,5 +1,7 @@
 """Reads captures back. It is safe on a file that is being written."""
 
+import contextlib
+import itertools
 import json
 import os
 import re
@@ -16,6 +18,10 @@ from crawler.errors import CrawlError
 
 _FIRST_READ_BYTES = 16 * 1024
 _LATER_READ_BYTES = 64 * 1024
+_MAX_WARCINFO_BYTES = 1024
+_MAX_TAIL_BYTES = 16 * 1024 * 1024
+_MAX_TAIL_PROBES = 100
+_GZIP_MAGIC = re.compile(b"\x1f\x8b\x08")
 _VERSION = re.compile(rb"^%b: (\d{1,9})\r$" % FORMAT_FIELD.encode(), re.MULTILINE)
 _KIND = re.compile(rb"WARC/1\.[01]\r\nWARC-Type: ([a-z]+)\r\n")
 
@@ -59,6 +65,8 @@ def read_capture_records(path: Path, start: int = 0) -> Iterator[tuple[Capture, 
             size = _written_bytes(file.fileno())
             warcinfo = _read_record(path, file.fileno(), 0, size)
             if warcinfo is None:
+                if size > _MAX_WARCINFO_BYTES:
+                    raise DamagedArchive(path, 0)
                 return
             _check_version(path, warcinfo)
             offset = max(start, warcinfo.end)
@@ -74,6 +82,8 @@ def read_capture_records(path: Path, start: int = 0) -> Iterator[tuple[Capture, 
                     records = []
                 elif len(records) > 3:
                     raise DamagedArchive(path, records[0].offset)
+            if _has_later_record(file.fileno(), offset, size, warcinfo):
+                raise DamagedArchive(path, offset)
     except OSError as error:
         raise CrawlError(f"Cannot read the archive file {path}: {error.strerror}") from error
 
@@ -110,6 +120,19 @@ def _read_record(path: Path, descriptor: int, offset: int, size: int) -> Record 
     return Record(kind[1], data[:head_end], data[head_end + 4 : -4], offset, position - len(member.unused_data))
 
 
+def _has_later_record(descriptor: int, offset: int, size: int, warcinfo: Record) -> bool:
+    """Damage can make a member seem to run past the file's end, like a torn one. What follows tells them apart."""
+    # A crawled body can hold WARC records too, but none with this writer's random prefix.
+    writer = warcinfo.field(b"WARC-Record-ID").rpartition("-")[0]
+    tail = os.pread(descriptor, min(max(0, size - offset), _MAX_TAIL_BYTES), offset)
+    for magic in itertools.islice(_GZIP_MAGIC.finditer(tail, 1), _MAX_TAIL_PROBES):
+        with contextlib.suppress(igzip_lib.IsalError):  # type: ignore[arg-type]
+            member = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)
+            if writer.encode() in member.decompress(tail[magic.start() : magic.start() + 1024], 256):
+                return True
+    return False
+
+
 def _check_version(path: Path, warcinfo: Record) -> None:
     found = _VERSION.search(warcinfo.block) if warcinfo.kind == b"warcinfo" else None
     if not found:
@@ -137,11 +160,13 @@ def _capture(path: Path, records: list[Record]) -> Capture:
                 capture.request_head = head + blank_line
             elif record.kind == b"conversion":
                 capture.rendered = record.block
+            elif record.kind == b"revisit":
+                head = json.loads(metadata.field(b"Crawler-Reply-Head")).encode("latin-1")
+                capture.status, capture.headers = parse_response_head(head)
+                capture.same_as = Location(*json.loads(metadata.field(b"Crawler-Same-As")))
             else:
                 head, _, capture.body = record.block.partition(b"\r\n\r\n")
                 capture.status, capture.headers = parse_response_head(head)
-                if record.kind == b"revisit":
-                    capture.same_as = Location(*json.loads(metadata.field(b"Crawler-Same-As")))
     except (ValueError, IndexError, TypeError) as error:
         raise DamagedArchive(path, records[0].offset) from error
     return capture
