@@ -4,9 +4,10 @@ import codecs
 import csv
 import logging
 import math
+import os
 import re
 from collections.abc import Iterable, Mapping
-from io import BytesIO
+from io import BufferedWriter, BytesIO
 from typing import Any
 
 import msgspec
@@ -144,6 +145,25 @@ class CsvExporter(CsvItemExporter):
 
 class XmlExporter(XmlItemExporter):
     """None is an empty element, and a key that is no XML name becomes `<field name="...">`."""
+
+    def start_exporting(self) -> None:
+        if not self._reopen_document():
+            super().start_exporting()
+
+    def _reopen_document(self) -> bool:
+        """When appending to a finished document, go on inside its root: a second root would be ill-formed."""
+        file = self.stream.buffer
+        closing_tag = f"</{self.root_element}>".encode()
+        if not (isinstance(file, BufferedWriter) and file.seekable() and file.tell() > len(closing_tag)):
+            return False
+        start = file.tell() - len(closing_tag)
+        if not isinstance(file.name, str) or not os.path.isfile(file.name):
+            return False
+        with open(file.name, "rb") as existing:
+            if os.pread(existing.fileno(), len(closing_tag), start) != closing_tag:
+                return False
+        file.truncate(start)
+        return True
 
     def _export_xml_field(self, name: Any, serialized_value: Any, depth: int) -> None:
         tag, attributes = str(name), {}

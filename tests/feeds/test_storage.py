@@ -3,10 +3,11 @@ import json
 import os
 import resource
 import threading
+from xml.etree import ElementTree
 
 import pytest
 
-from crawler.feeds.exporters import CsvExporter, JsonLinesExporter
+from crawler.feeds.exporters import CsvExporter, JsonLinesExporter, XmlExporter
 from crawler.feeds.storage import LocalFeedStorage
 
 
@@ -107,3 +108,14 @@ def test_appending_to_csv_follows_its_header(tmp_path, caplog, encoding):
             exporter.finish_exporting()
     assert path.read_text(encoding) == "a,b\n1,2\n3,4\n,6\n"
     assert "no column for c" in caplog.text
+
+
+def test_appending_to_xml_continues_the_document(tmp_path):
+    path = tmp_path / "pages.xml"
+    for number in range(3):
+        with open_feed(path, format="xml") as feed:
+            exporter = XmlExporter(feed)
+            exporter.start_exporting()
+            exporter.export_item({"a": number})
+            exporter.finish_exporting()
+    assert [item.findtext("a") for item in ElementTree.parse(path).getroot()] == ["0", "1", "2"]
