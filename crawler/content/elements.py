@@ -9,13 +9,13 @@ from collections import defaultdict
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 BLOCK_MARK, LINE_MARK, ROW_START, ROW_END = "\f", "\v", "\x1e", "\x1f"
+_BLOCK_BYTES = BLOCK_MARK.encode()
 
 _BLOCKS = (
     "address article aside blockquote caption center dd details dialog dir div dl dt fieldset figcaption figure footer "
     "form h1 h2 h3 h4 h5 h6 header hgroup hr legend li listing main menu nav ol p pre search section summary table ul"
 )
 _MARKS = {
-    **dict.fromkeys(_BLOCKS.split(), (BLOCK_MARK, BLOCK_MARK)),
     **dict.fromkeys(("td", "th", "option", "button", "select", "textarea"), (" ", " ")),
     "tr": (ROW_START, ROW_END),
     "br": (LINE_MARK, ""),
@@ -23,20 +23,17 @@ _MARKS = {
 _GROUPS = {
     **dict.fromkeys(("a", "area", "frame", "iframe"), "anchor"),
     **dict.fromkeys(("style", "template", "noembed", "datalist", "rp", "desc"), "unseen"),
-    **{name: name for name in ("base", "link", "meta", "noframes", "noscript", "pre", "script", "time", "title")},
+    **{name: name for name in ("base", "link", "meta", "noframes", "noscript", "script", "time", "title")},
 }
 
 
-def _actions_by_tag_id() -> dict[int, tuple[bytes, bytes, str | None]]:
-    parser = LexborHTMLParser("")
-    actions = {}
-    for name in _MARKS.keys() | _GROUPS.keys():
-        before, after = _MARKS.get(name, ("", ""))
-        actions[parser.create_node(name).tag_id] = (before.encode(), after.encode(), _GROUPS.get(name))
-    return actions
+def _tag_id(name: str) -> int:
+    return LexborHTMLParser("").create_node(name).tag_id
 
 
-_ACTIONS = _actions_by_tag_id()
+_BLOCK_IDS = frozenset(map(_tag_id, _BLOCKS.split()))
+_PRE_ID = _tag_id("pre")
+_OTHERS = {_tag_id(name): (_MARKS.get(name), _GROUPS.get(name)) for name in _MARKS.keys() | _GROUPS.keys()}
 
 Elements = defaultdict[str, list[LexborNode]]
 
@@ -44,14 +41,26 @@ Elements = defaultdict[str, list[LexborNode]]
 def mark_and_sort(tree: LexborHTMLParser) -> Elements:
     """The elements of each group, in the page's order."""
     found: Elements = defaultdict(list)
-    action_for = _ACTIONS.get
+    follows_block = False
     for node in tree.root.traverse() if tree.root else ():
-        if action := action_for(node.tag_id):
-            before, after, group = action
-            if before:
-                node.insert_before(before)
-                if after:
-                    node.insert_after(after)
+        tag_id = node.tag_id
+        if tag_id in _BLOCK_IDS:
+            # Marks are the main cost here, so none is put where another block begins or ends too.
+            if not follows_block or node.prev is not None:
+                node.insert_before(_BLOCK_BYTES)
+            neighbour = node.next or node.parent
+            if neighbour is None or neighbour.tag_id not in _BLOCK_IDS:
+                node.insert_after(_BLOCK_BYTES)
+            if tag_id == _PRE_ID:
+                found["pre"].append(node)
+            follows_block = True
+            continue
+        follows_block = False
+        if tag_id in _OTHERS:
+            marks, group = _OTHERS[tag_id]
             if group:
                 found[group].append(node)
+            elif marks:
+                node.insert_before(marks[0])
+                node.insert_after(marks[1])
     return found

@@ -7,12 +7,12 @@ copies into every later paragraph. Such a page is flattened, which keeps its tex
 import re
 from itertools import islice
 
+from crawler.content.screen import FORMATTING, MAX_COPIED_BYTES, NEVER_NESTED, TABLE_PARTS, is_ordinary
+
 MAX_DEPTH = 1_024
 MAX_TAGS = 400_000
 MAX_ATTRIBUTES = 512
 
-_FEW_TAGS = 4_096  # However these nest, they parse in a few hundredths of a second.
-_MAX_COPIED_BYTES = 200_000_000
 _NODE_BYTES = 200
 
 
@@ -20,11 +20,6 @@ def _names(text: str) -> frozenset[bytes]:
     return frozenset(text.encode().split())
 
 
-_FORMATTING = _names("a b big code em font i nobr s small strike strong tt u")
-_NEVER_NESTED = _names(
-    "area base body br col colgroup embed frame head hr html img input link meta option p param source track wbr"
-)
-_TABLE_PARTS = _names("caption tbody td tfoot th thead tr")
 _LIST_ITEMS = {b"li": (b"li",), b"dd": (b"dd", b"dt"), b"dt": (b"dd", b"dt")}
 _SCOPES = _names("applet desc foreignobject marquee object select table template")
 _BLOCKS = _SCOPES | _names(
@@ -34,14 +29,6 @@ _BLOCKS = _SCOPES | _names(
 _KEPT_WHEN_FLAT = _names("a area base frame html link meta")
 _BREAKS_WHEN_FLAT = _BLOCKS | _names("br hr p tr")
 
-_SHORT_ATTRIBUTES = (
-    rb"""[^>=]{0,64}+(?:=(?:"[^"]{0,2048}+"|'[^']{0,2048}+'|[^\s>"'][^\s>]{0,2048}+)[^>=]{0,64}+){0,24}+>"""
-)
-_LONG_TAG = re.compile(rb"<[a-zA-Z](?!%s)" % _SHORT_ATTRIBUTES)
-_OPEN_FORMATTING = re.compile(
-    rb"<(?=[bcefinstuBCEFINSTU])(?i:(%s)(?=[\s/>])(?![^<>\"']*+(?:\"[^<\"]*+\"[^<>\"']*+)*+>[^<]*+</\1>))"
-    % b"|".join(sorted(_FORMATTING))
-)
 # No branch can fail once begun (each runs to the end of the page instead), so scanning is linear.
 _ATTRIBUTES = rb"""[^>=]*+(?:=\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+)[^>=]*+)*+>?"""
 _TOKEN = re.compile(
@@ -55,10 +42,9 @@ _ATTRIBUTE = re.compile(rb"""[^\s/>=]++(?:\s*+=\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]
 
 def make_safe(html: bytes) -> tuple[bytes, bool]:
     """Markup that is cheap to parse, and whether anything had to be given up for that."""
-    tags = html.count(b"<")
-    if tags <= _FEW_TAGS and not _LONG_TAG.search(html) and len(_OPEN_FORMATTING.findall(html)) * tags < 50_000:
+    if is_ordinary(html):
         return html, False
-    is_cut = tags > MAX_TAGS
+    is_cut = html.count(b"<") > MAX_TAGS
     if is_cut:
         html = html[: next(islice(re.finditer(b"<", html), MAX_TAGS, None)).start()]
     if _is_costly(html):
@@ -84,20 +70,20 @@ def _is_costly(html: bytes) -> bool:
         name = name.lower()
         if is_end and stack and stack[-1] == name:
             stack.pop()
-            if name in _FORMATTING:
+            if name in FORMATTING:
                 formatting.close(name)
             elif name == b"table":
                 formatting.end_cell(len(stack) + 1)
-        elif name in _NEVER_NESTED:
+        elif name in NEVER_NESTED:
             pass
-        elif name in _TABLE_PARTS:
+        elif name in TABLE_PARTS:
             if stack and (stack[-1] == b"table" or _close(stack, (b"table",), _SCOPES, keep=True)):
                 formatting.end_cell(len(stack))
         elif is_end:
             if _close(stack, (name,), _SCOPES if name in _BLOCKS else _BLOCKS) or name not in stack:
                 formatting.close(name)
         elif not (attributes.endswith(b"/>") and name not in _BLOCKS and _is_foreign(stack)):
-            if name in _FORMATTING:
+            if name in FORMATTING:
                 if name == b"a" and formatting.close(name):
                     _close(stack, (name,), _BLOCKS)
                 formatting.open(name, attributes, len(stack))
@@ -105,7 +91,7 @@ def _is_costly(html: bytes) -> bool:
                 _close(stack, _LIST_ITEMS[name], _BLOCKS)
             stack.append(name)
         copied_bytes += formatting.size_bytes
-        if len(stack) > MAX_DEPTH or copied_bytes > _MAX_COPIED_BYTES:
+        if len(stack) > MAX_DEPTH or len(formatting.elements) > MAX_DEPTH or copied_bytes > MAX_COPIED_BYTES:
             return True
     return False
 
@@ -114,24 +100,24 @@ class _OpenFormatting:
     """Formatting elements that await their end tag, and the memory that one copy of them all takes."""
 
     def __init__(self) -> None:
-        self._open: list[tuple[bytes, int, int]] = []
+        self.elements: list[tuple[bytes, int, int]] = []
         self.size_bytes = 0
 
     def open(self, name: bytes, attributes: bytes, depth: int) -> None:
         size_bytes = len(attributes) + _NODE_BYTES * (1 + attributes.count(b" "))
-        self._open.append((name, size_bytes, depth))
+        self.elements.append((name, size_bytes, depth))
         self.size_bytes += size_bytes
 
     def close(self, name: bytes) -> bool:
-        for index in range(len(self._open) - 1, -1, -1):
-            if self._open[index][0] == name:
-                self.size_bytes -= self._open.pop(index)[1]
+        for index in range(len(self.elements) - 1, -1, -1):
+            if self.elements[index][0] == name:
+                self.size_bytes -= self.elements.pop(index)[1]
                 return True
         return False
 
     def end_cell(self, table_depth: int) -> None:
-        while self._open and self._open[-1][2] >= table_depth:
-            self.size_bytes -= self._open.pop()[1]
+        while self.elements and self.elements[-1][2] >= table_depth:
+            self.size_bytes -= self.elements.pop()[1]
 
 
 def _close(stack: list[bytes], names: tuple[bytes, ...], barriers: frozenset[bytes], *, keep: bool = False) -> bool:
@@ -167,4 +153,4 @@ def _flatten(token: re.Match[bytes]) -> bytes:
     if name in _BREAKS_WHEN_FLAT:
         return b"<hr>"
     # A comment, so that the text on either side cannot join into a new tag.
-    return b" " if name in _TABLE_PARTS else b"<!>"
+    return b" " if name in TABLE_PARTS else b"<!>"
