@@ -2,9 +2,9 @@
 
 import re
 import sys
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from io import BytesIO
+from typing import Any
 
 from isal import igzip_lib
 
@@ -17,10 +17,13 @@ _STEP_BYTES = 256 * 1024
 # Input goes in by slices, since a decoder copies all that follows the end of each member.
 _SLICE_BYTES = 16 * 1024
 _MAX_MEMBERS = 10_000
-_GZIP_MAGIC = b"\x1f\x8b"
+_GZIP_MAGIC = b"\x1f\x8b\x08"
+_GZIP_HAS_CHECKSUM, _GZIP_HAS_EXTRA, _GZIP_HAS_NAME, _GZIP_HAS_COMMENT = 2, 4, 8, 16
+_GZIP_TRAILER_BYTES = 8
 _ZSTD_MAGIC = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
 _ZSTD_MAX_WINDOW_LOG = 25
 _CONTROL_BYTES = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
+_DAMAGED = "the compressed body is damaged"
 _CUT_SHORT = "the compressed body is cut short"
 
 
@@ -60,25 +63,26 @@ def _is_plain_text(body: bytes) -> bool:
 def _gzip(body: bytes) -> Iterator[bytes]:
     if not body.startswith(_GZIP_MAGIC):
         # Either deflate under the wrong name, or a file that some proxy has already unpacked.
-        yield from _inflate(body, zlib.MAX_WBITS) if _has_zlib_header(body) else [body]
+        yield from _deflate(body) if _has_zlib_header(body) else [body]
         return
     position = 0
     for _ in range(_MAX_MEMBERS):
-        decoder = igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_GZIP)
-        while not decoder.eof:
-            data = body[position : position + _SLICE_BYTES] if decoder.needs_input else b""
-            position += len(data)
-            try:
-                piece = decoder.decompress(data, _STEP_BYTES)
-            except igzip_lib.IsalError:
-                raise BadEncoding("the body is not valid gzip") from None
-            if not (data or piece or decoder.eof) and position >= len(body):
-                raise BadEncoding(_CUT_SHORT)
-            yield piece
-        position -= len(decoder.unused_data)
-        if not body.startswith(_GZIP_MAGIC + b"\x08", position):
+        # The trailer is skipped: some servers omit it or get its checksum wrong, and browsers do not mind.
+        position = (yield from _inflate(body, _after_gzip_header(body, position))) + _GZIP_TRAILER_BYTES
+        if not body.startswith(_GZIP_MAGIC, position):
             return
     raise BadEncoding("the body has too many gzip members")
+
+
+def _after_gzip_header(body: bytes, start: int) -> int:
+    flags = int.from_bytes(body[start + 3 : start + 4])
+    position = start + 10
+    if flags & _GZIP_HAS_EXTRA:
+        position += 2 + int.from_bytes(body[position : position + 2], "little")
+    for text_field in (_GZIP_HAS_NAME, _GZIP_HAS_COMMENT):
+        if flags & text_field:
+            position = body.find(0, position) + 1 or len(body)
+    return position + 2 if flags & _GZIP_HAS_CHECKSUM else position
 
 
 def _has_zlib_header(body: bytes) -> bool:
@@ -87,36 +91,15 @@ def _has_zlib_header(body: bytes) -> bool:
 
 def _deflate(body: bytes) -> Iterator[bytes]:
     if body.startswith(_GZIP_MAGIC):
-        return _gzip(body)
-    return _inflate(body, zlib.MAX_WBITS if _has_zlib_header(body) else -zlib.MAX_WBITS)
+        yield from _gzip(body)
+        return
+    end = yield from _inflate(body, 2 if _has_zlib_header(body) else 0)
+    if end < len(body) and _is_plain_text(body):
+        raise BadEncoding("the body only begins like deflate")
 
 
-def _inflate(body: bytes, window_bits: int) -> Iterator[bytes]:
-    decoder = zlib.decompressobj(window_bits)
-    while not decoder.eof:
-        try:
-            piece = decoder.decompress(body, _STEP_BYTES)
-        except zlib.error:
-            raise BadEncoding("the body is not valid deflate") from None
-        if not piece and not decoder.eof:
-            raise BadEncoding(_CUT_SHORT)
-        body = decoder.unconsumed_tail
-        yield piece
-
-
-def _brotli(body: bytes) -> Iterator[bytes]:
-    import brotli
-
-    decoder = brotli.Decompressor()
-    try:
-        while not decoder.is_finished():
-            piece = decoder.process(body, output_buffer_limit=_STEP_BYTES)
-            if not piece and not decoder.is_finished():
-                raise BadEncoding(_CUT_SHORT)
-            body = b""
-            yield piece
-    except brotli.error:
-        raise BadEncoding("the body is not valid brotli") from None
+def _inflate(body: bytes, start: int) -> Generator[bytes, None, int]:
+    return _read_stream(igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_DEFLATE), body, start)
 
 
 def _zstd(body: bytes) -> Iterator[bytes]:
@@ -125,23 +108,71 @@ def _zstd(body: bytes) -> Iterator[bytes]:
     else:
         from backports import zstd
 
+    options: dict[int, int] = {zstd.DecompressionParameter.window_log_max: _ZSTD_MAX_WINDOW_LOG}
     position = 0
     for _ in range(_MAX_MEMBERS):
-        decoder = zstd.ZstdDecompressor(options={zstd.DecompressionParameter.window_log_max: _ZSTD_MAX_WINDOW_LOG})
-        while not decoder.eof:
-            data = body[position : position + _SLICE_BYTES] if decoder.needs_input else b""
-            position += len(data)
-            try:
-                piece = decoder.decompress(data, _STEP_BYTES)
-            except zstd.ZstdError:
-                raise BadEncoding("the body is not valid zstd") from None
-            if not (data or piece or decoder.eof) and position >= len(body):
-                raise BadEncoding(_CUT_SHORT)
-            yield piece
-        position -= len(decoder.unused_data)
+        position = yield from _read_stream(zstd.ZstdDecompressor(options=options), body, position)
         if not _ZSTD_MAGIC.match(body, position):
             return
     raise BadEncoding("the body has too many zstd frames")
+
+
+def _read_stream(decoder: Any, body: bytes, position: int) -> Generator[bytes, None, int]:
+    """Decode one stream with a decoder shaped like bz2's, and return where it ended."""
+    while not decoder.eof:
+        data = body[position : position + _SLICE_BYTES] if decoder.needs_input else b""
+        position += len(data)
+        try:
+            piece = decoder.decompress(data, _STEP_BYTES)
+        except Exception:  # each library has its own error
+            raise BadEncoding(_DAMAGED) from None
+        if not (data or piece or decoder.eof) and position >= len(body):
+            raise BadEncoding(_CUT_SHORT)
+        yield piece
+    return position - len(decoder.unused_data)
+
+
+def _brotli(body: bytes) -> Iterator[bytes]:
+    # The library refuses input that runs past the end of the stream. So when a slice fails, start again
+    # and feed that slice byte by byte, which stops at the end if only junk follows it.
+    start = given_bytes = 0
+    try:
+        decoder = _BrotliDecoder()
+        for start in range(0, len(body), _SLICE_BYTES):
+            for piece in decoder.feed(body[start : start + _SLICE_BYTES]):
+                given_bytes += len(piece)
+                yield piece
+    except BadEncoding:
+        if _is_plain_text(body):
+            raise
+        decoder = _BrotliDecoder()
+        for data in (body[:start], *(bytes([byte]) for byte in body[start : start + _SLICE_BYTES])):
+            for piece in decoder.feed(data):
+                yield piece[given_bytes:]
+                given_bytes = max(0, given_bytes - len(piece))
+    if not decoder.finished:
+        raise BadEncoding(_CUT_SHORT)
+
+
+class _BrotliDecoder:
+    def __init__(self) -> None:
+        import brotli  # type: ignore[import-untyped,unused-ignore]
+
+        self._decoder = brotli.Decompressor()
+        self._error: type[Exception] = brotli.error
+        self.finished = False
+
+    def feed(self, data: bytes) -> Iterator[bytes]:
+        while not self.finished:
+            try:
+                piece = self._decoder.process(data, output_buffer_limit=_STEP_BYTES)
+            except self._error:
+                raise BadEncoding(_DAMAGED) from None
+            self.finished = self._decoder.is_finished()
+            if not piece:
+                return
+            data = b""
+            yield piece
 
 
 _DECODERS: dict[bytes, Callable[[bytes], Iterator[bytes]]] = {

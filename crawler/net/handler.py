@@ -99,6 +99,7 @@ class HttpHandler:
             connection.send(head + request.body, exchange)
             await exchange.done
             reusable = exchange.left_connection_clean and b"\r\nConnection: close\r\n" not in head
+            response = _response(request, exchange, connection)
         finally:
             if timer:
                 timer.cancel()
@@ -108,7 +109,6 @@ class HttpHandler:
             else:
                 connection.close()
         request.meta["download_latency"] = exchange.head_received_at - started_at
-        response = _response(request, exchange, connection)
         if 0 < request.meta.get("download_warnsize", self._warn_bytes) < len(response.body):
             logger.warning("%s sent %d bytes, more than DOWNLOAD_WARNSIZE", route.origin.host, len(response.body))
         if exchange.stop and exchange.stop.fail:
@@ -162,7 +162,7 @@ def _response(request: Request, exchange: Exchange, connection: Connection) -> R
     response = kind(
         url, reply.status, None, body, exchange.flags, None, connection.certificate, connection.address, reply.protocol
     )
-    response._headers = headers  # the constructor and the setter would normalise them all again
+    response.headers = headers  # the constructor would normalise them all again
     return response
 
 

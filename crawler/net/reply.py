@@ -73,8 +73,9 @@ class Reply:
             raise ResponseDataLossError("the reply's chunk headers or trailers are too long")
 
     def release(self) -> None:
-        """Break the cycle with the parser, so that the body is freed without the garbage collector."""
+        """Free the body now: the parser and a failure's traceback would each hold it until a garbage collection."""
         self._parser = None
+        self.body.close()
 
     def _read_head(self, head: bytes) -> None:
         parser = None if _FOLD.search(head) else self._parse(head)
@@ -101,7 +102,11 @@ class Reply:
         self.fields = {}
         self.complete = False
         parser = self._parser = HttpResponseParser(self)
-        parser.set_dangerous_leniencies(lenient_optional_cr_before_lf=True, lenient_spaces_after_chunk_size=True)
+        parser.set_dangerous_leniencies(
+            lenient_optional_cr_before_lf=True,
+            lenient_optional_crlf_after_chunk=True,
+            lenient_spaces_after_chunk_size=True,
+        )
         try:
             parser.feed_data(head)
         except HttpParserUpgrade:
