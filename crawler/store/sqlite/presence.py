@@ -3,7 +3,7 @@
 import fcntl
 import hashlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -43,5 +43,6 @@ class Presence:
     def close(self) -> None:
         while self._held:
             _, file = self._held.popitem()
-            Path(file.name).unlink(missing_ok=True)
-            file.close()
+            with file, suppress(BlockingIOError):  # another connection still speaks for the worker
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                Path(file.name).unlink(missing_ok=True)

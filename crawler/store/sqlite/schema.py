@@ -23,9 +23,10 @@ class Phase(IntEnum):
     LEASED = 4  # the lease to expire
 
 
+# `position` is NUMERIC because a REAL would round a group of 63 bits.
 TABLES = {
     "urls": """(
-        site INTEGER, key INTEGER, status INTEGER, lane INTEGER, position REAL, depth INTEGER, parent INTEGER,
+        site INTEGER, key INTEGER, status INTEGER, lane INTEGER, position NUMERIC, depth INTEGER, parent INTEGER,
         details BLOB, history BLOB, score REAL, visited_at REAL, PRIMARY KEY (site, key)) WITHOUT ROWID""",
     "sites": """(
         id INTEGER PRIMARY KEY, host TEXT UNIQUE, phase INTEGER, wake_at REAL, rank REAL, bias REAL, ready_at REAL,
@@ -43,8 +44,10 @@ TABLES = {
     "counters": "(name TEXT PRIMARY KEY, value INTEGER) WITHOUT ROWID",
 }
 
+# SQLite uses a partial index only if the query repeats its condition, hence `lane != 0 AND lane = ...`.
+# With `>` in place of `!=`, it would search that range and ignore the equality.
 INDEXES = [
-    "CREATE INDEX urls_by_lane ON urls (site, lane, position) WHERE lane > 0",
-    "CREATE INDEX sites_by_time ON sites (phase, wake_at) WHERE phase > 0",
+    "CREATE INDEX urls_by_lane ON urls (site, lane, position) WHERE lane != 0",
+    "CREATE INDEX sites_by_time ON sites (phase, wake_at) WHERE phase != 0",
     "CREATE INDEX sites_by_rank ON sites (rank DESC) WHERE phase = 3",
 ]

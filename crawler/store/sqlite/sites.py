@@ -83,7 +83,7 @@ class Sites:
         site.rest_until = None if write.rest is None else self._now + write.rest
 
     def expire_leases(self) -> None:
-        query = "SELECT host FROM sites WHERE phase > 0 AND phase = ? AND wake_at <= ?"
+        query = "SELECT host FROM sites WHERE phase != 0 AND phase = ? AND wake_at <= ?"
         for (host,) in self._db.execute(query, (Phase.LEASED.value, self._now)).fetchall():
             site = self.find_or_add(host)
             if site.phase == Phase.LEASED and site.wake_at <= self._now:
@@ -117,9 +117,9 @@ class Sites:
 
     def _schedule(self, site: SiteRow) -> None:
         best, due_at, overdue = self._db.execute(
-            f"""SELECT (SELECT max(position) FROM urls WHERE site = ?1 AND lane > 0 AND lane = {Lane.QUEUE}),
-            (SELECT min(position) FROM urls WHERE site = ?1 AND lane > 0 AND lane = {Lane.LATER}),
-            (SELECT max(position) FROM urls WHERE site = ?1 AND lane > 0 AND lane = {Lane.DUE}) IS NOT NULL""",
+            f"""SELECT (SELECT max(position) FROM urls WHERE site = ?1 AND lane != 0 AND lane = {Lane.QUEUE}),
+            (SELECT min(position) FROM urls WHERE site = ?1 AND lane != 0 AND lane = {Lane.LATER}),
+            (SELECT max(position) FROM urls WHERE site = ?1 AND lane != 0 AND lane = {Lane.DUE}) IS NOT NULL""",
             (site.id,),
         ).fetchone()
         if self._by_size:
@@ -129,17 +129,19 @@ class Sites:
         else:
             site.rank = site.bias + best
         if best is not None or overdue:
-            resting = site.rest_until is not None
-            site.phase = Phase.SLEEPING if resting else Phase.WAITING
-            site.wake_at = site.rest_until or site.ready_at
+            if site.rest_until is not None:
+                site.phase, site.wake_at = Phase.SLEEPING, site.rest_until
+            else:
+                waiting = site.ready_at > self._now + CLAIM_AHEAD_SECONDS
+                site.phase, site.wake_at = Phase.WAITING if waiting else Phase.READY, site.ready_at
         elif due_at is not None:
             site.phase, site.wake_at = Phase.SLEEPING, max(due_at, site.rest_until or 0.0)
         else:
             site.phase, site.wake_at = Phase.IDLE, 0.0
 
-    def claim(self, batch: Batch, worker: str) -> list[Lease]:
+    def claim(self, batch: Batch, horizon: float, worker: str) -> list[Lease]:
         """Call after `save`, since it picks from the table."""
-        self._promote(Phase.SLEEPING, batch.horizon or self._now, "phase = 2, wake_at = ready_at, rest_until = NULL")
+        self._promote(Phase.SLEEPING, horizon, "phase = 2, wake_at = ready_at, rest_until = NULL")
         self._promote(Phase.WAITING, self._now + CLAIM_AHEAD_SECONDS, "phase = 3")
         query = "SELECT host FROM sites INDEXED BY sites_by_rank WHERE phase = 3 ORDER BY rank DESC LIMIT ?"
         leases = []
@@ -159,18 +161,19 @@ class Sites:
     def _promote(self, phase: Phase, until: float, changes: str) -> None:
         self._db.execute(
             f"""UPDATE sites SET {changes} WHERE id IN (SELECT id FROM sites
-            WHERE phase > 0 AND phase = {phase} AND wake_at <= ? ORDER BY wake_at LIMIT {_PROMOTIONS_PER_CALL})""",
+            WHERE phase != 0 AND phase = {phase} AND wake_at <= ? ORDER BY wake_at LIMIT {_PROMOTIONS_PER_CALL})""",
             (until,),
         )
 
     def survey(self, horizon: float | None, reply: Reply) -> None:
         """Say how much work there is, and when there will be more."""
-        earliest = "SELECT min(wake_at) FROM sites WHERE phase > 0 AND phase = ?"
+        earliest = "SELECT min(wake_at) FROM sites WHERE phase != 0 AND phase = ?"
         sleeping, waiting, ready, leased = (
             self._db.execute(earliest, (phase.value,)).fetchone()[0] for phase in Phase if phase
         )
-        awake = f"SELECT count(*) FROM (SELECT 1 FROM sites WHERE phase > 0 AND phase > 1 LIMIT {MAX_COUNTED_SITES})"
-        overslept = sleeping is not None and sleeping <= (horizon or self._now)
+        awake = f"""SELECT count(*) FROM
+            (SELECT 1 FROM sites WHERE phase != 0 AND phase IN (2, 3, 4) LIMIT {MAX_COUNTED_SITES})"""
+        overslept = sleeping is not None and sleeping <= (self._now if horizon is None else horizon)
         reply.active_sites = self._db.execute(awake).fetchone()[0] + overslept
         times = [
             sleeping if horizon is None or overslept else None,

@@ -69,8 +69,11 @@ class SqliteStore:
         except OSError as error:
             raise CrawlError(f"Cannot use {self.place}: {error.strerror}") from error
         except sqlite3.DatabaseError as error:
-            if getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
+            name = getattr(error, "sqlite_errorname", "")
+            if name.startswith("SQLITE_BUSY"):
                 raise StoreUnavailable(f"{self.place} is locked by another process") from error
+            if name == "SQLITE_FULL":
+                raise StoreUnavailable(f"Cannot write to {self.place}: the disk is full") from error
             raise CrawlError(f"Cannot use {self.place}: {error}") from error
 
     @contextmanager
@@ -96,6 +99,7 @@ class SqliteStore:
             seeding = self._take_heartbeat(batch.heartbeat, now, batch.lease_seconds, reply)
             sites = Sites(self._db, now, batch.sites_by_size)
             urls = Urls(self._db, sites, now)
+            horizon = now if batch.horizon is None else batch.horizon
             held = []
             for write in batch.sites:
                 if (site := sites.renew(write, batch.lease_seconds)) is None:
@@ -110,12 +114,12 @@ class SqliteStore:
                 urls.add(sites.find_or_add(host), links)
             for site, write in held:
                 if write.refill or write.samples:
-                    reply.refills[site.host] = urls.refill(site, write, batch.horizon or now)
+                    reply.refills[site.host] = urls.refill(site, write, horizon)
                 if write.release:
                     sites.release(site, write)
             sites.expire_leases()
             sites.save()
-            reply.leases = sites.claim(batch, batch.heartbeat.worker if batch.heartbeat else "")
+            reply.leases = sites.claim(batch, horizon, batch.heartbeat.worker if batch.heartbeat else "")
             sites.survey(batch.horizon, reply)
             reply.finished = not reply.active_sites and not seeding
             reply.revision = self._counters().get("revision", 0)
@@ -164,7 +168,7 @@ class SqliteStore:
         for worker, expires_at, seeding in self._rows("SELECT id, expires_at, seeding FROM workers"):
             if self._presence.is_dead(worker):
                 self._db.execute(
-                    "UPDATE sites SET wake_at = min(wake_at, ?) WHERE phase > 0 AND phase = ? AND worker = ?",
+                    "UPDATE sites SET wake_at = min(wake_at, ?) WHERE phase != 0 AND phase = ? AND worker = ?",
                     (now, Phase.LEASED.value, worker),
                 )
             elif expires_at > now:
@@ -209,7 +213,7 @@ class SqliteStore:
 
     def totals(self) -> Totals:
         counters = self._counters()
-        [(due_at,)] = self._rows("SELECT min(wake_at) FROM sites WHERE phase > 0 AND phase = ?", Phase.SLEEPING.value)
+        [(due_at,)] = self._rows("SELECT min(wake_at) FROM sites WHERE phase != 0 AND phase = ?", Phase.SLEEPING.value)
         counts = {status: counters.get(status.name, 0) for status in Status}
         return Totals(counts, counters.get("sites", 0), None if due_at is None else due_at - self.now())
 
@@ -262,7 +266,8 @@ class SqliteStore:
             for host, by_key in scores.items():
                 if site := sites.find(host):
                     self._db.executemany(
-                        f"UPDATE urls SET position = ? WHERE site = ? AND key = ? AND lane = {Lane.QUEUE}",
+                        f"""UPDATE urls SET position = coalesce(?, 0)
+                        WHERE site = ? AND key = ? AND lane = {Lane.QUEUE}""",
                         [(score, site.id, key) for key, score in by_key.items()],
                     )
             sites.save()

@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 from crawler.model import Link, Outcome, Record, Status
@@ -10,28 +11,30 @@ from crawler.store.batch import Refill, SiteWrite
 from crawler.store.sqlite.schema import Lane
 from crawler.store.sqlite.sites import SiteRow, Sites
 
+# SQLite turns NaN into NULL, so scores pass through `coalesce`.
 _PROMOTIONS_PER_REFILL = 1_000
 # Plain ints: sqlite3 looks up an adapter for every enum member that it is given.
 _QUEUED, _FETCHED, _FAILED, _SKIPPED, _REFUSED, _PARKED = map(int, Status)
 _NO_LANE, _QUEUE, _LATER, _DUE, _PARK = map(int, Lane)
 _STATUSES = list(Status)
 
-SELECT_RECORDS = """SELECT u.key, u.status, u.details, u.depth, u.lane, u.position, u.score, u.history, p.details
-    FROM urls u LEFT JOIN urls p ON p.site = u.site AND p.key = u.parent WHERE u.site = ?"""
-_IN_LANE = "AND u.lane > 0 AND u.lane = ?"
+_SELECT = """SELECT u.key, u.status, u.details, u.depth, u.lane, u.position, u.score, u.history, p.details
+    FROM urls u {} LEFT JOIN urls p ON p.site = u.site AND p.key = u.parent WHERE u.site = ?"""
+SELECT_RECORDS, _SELECT_BY_LANE = _SELECT.format(""), _SELECT.format("INDEXED BY urls_by_lane")
+_IN_LANE = "AND u.lane != 0 AND u.lane = ?"
 
 
 def to_record(row: Sequence[Any], now: float) -> Record:
     key, status, details, depth, lane, position, score, history, parent_details = row
     record = Record(key, _STATUSES[status], details, depth, score or 0.0, history, parent_details)
     if lane == _QUEUE:
-        record.score = position
+        record.score = float(position)
     elif lane == _LATER:
         record.due_in = position - now
     elif lane == _DUE:
         record.due_in = 0.0
     elif lane == _PARK:
-        record.group = int(position)
+        record.group = position
     return record
 
 
@@ -66,15 +69,16 @@ class Urls:
                 (status, lane, position, score, self._now, outcome.details, outcome.history, site.id, outcome.key)
             )
         self._db.executemany(
-            """UPDATE urls SET status = ?, lane = ?, position = ?, score = ?, visited_at = ?,
+            """UPDATE urls SET status = ?, lane = ?, position = coalesce(?, 0), score = ?, visited_at = ?,
             details = coalesce(?, details), history = coalesce(?, history) WHERE site = ? AND key = ?""",
             rows,
         )
 
     def revive(self, site: SiteRow, group: int, score: float) -> None:
         revived = self._db.execute(
-            f"""UPDATE urls SET status = {_QUEUED}, lane = {_QUEUE}, position = ?
-            WHERE site = ? AND lane > 0 AND lane = {_PARK} AND position = ?""",
+            f"""UPDATE urls INDEXED BY urls_by_lane
+            SET status = {_QUEUED}, lane = {_QUEUE}, position = coalesce(?, 0)
+            WHERE site = ? AND lane != 0 AND lane = {_PARK} AND position = ?""",
             (score, site.id, group),
         )
         self._sites.count(site, _PARKED, _QUEUED, revived.rowcount)
@@ -82,7 +86,8 @@ class Urls:
     def add(self, site: SiteRow, links: list[Link]) -> None:
         known = self._statuses(site, [link.key for link in links])
         parked: dict[int, int] = {}
-        written, merged, hinted = [], [], []
+        merged: dict[int, list[tuple[float, ...]]] = {}
+        written, hinted = [], []
         for link in links:
             before, status = known.get(link.key), int(link.status)
             if before is None or before >= _REFUSED:
@@ -92,27 +97,30 @@ class Urls:
                 status = _QUEUED
             elif before != _QUEUED or status != _SKIPPED:
                 if before == status == _QUEUED:
-                    merged.append((link.depth, link.gain, link.score, site.id, link.key))
+                    merged.setdefault(link.key, []).append((link.depth, link.gain, link.score, site.id, link.key))
                 elif link.modified_at:
                     hinted.append((link.modified_at, site.id, link.key))
                 continue
             self._sites.count(site, before, status)
             known[link.key] = status
+            merged.pop(link.key, None)  # merges run last, and this link overrides the earlier ones
             lane = _QUEUE if status == _QUEUED else _PARK if status == _PARKED else _NO_LANE
             position = link.score if lane == _QUEUE else link.group
             written.append((site.id, link.key, status, lane, position, link.depth, link.parent, link.details))
         if written:
             self._db.executemany(
                 """INSERT INTO urls (site, key, status, lane, position, depth, parent, details)
-                VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT DO UPDATE
-                SET status = ?3, lane = ?4, position = ?5, depth = ?6, parent = ?7, details = ?8""",
+                VALUES (?1, ?2, ?3, ?4, coalesce(?5, 0), ?6, ?7, ?8) ON CONFLICT DO UPDATE
+                SET status = ?3, lane = ?4, position = excluded.position, depth = ?6, parent = ?7, details = ?8,
+                score = NULL""",
                 written,
             )
         if merged:
             self._db.executemany(
-                f"""UPDATE urls SET depth = min(depth, ?1), position = iif(?2, position + ?2, max(position, ?3))
+                f"""UPDATE urls SET depth = min(depth, ?1),
+                position = coalesce(iif(?2, position + ?2, max(position, ?3)), position)
                 WHERE site = ?4 AND key = ?5 AND status = {_QUEUED} AND (?2 OR ?1 < depth OR ?3 > position)""",
-                merged,
+                chain.from_iterable(merged.values()),
             )
         if hinted:
             self._db.executemany(
@@ -137,13 +145,13 @@ class Urls:
         held = set(write.held)
 
         def take(lane: int, count: int, order: str, *values: int) -> list[Record]:
-            query = f"{SELECT_RECORDS} {_IN_LANE} {order} LIMIT ?"
+            query = f"{_SELECT_BY_LANE} {_IN_LANE} {order} LIMIT ?"
             rows = self._db.execute(query, (site.id, lane, *values, count + len(held)))
             return [to_record(row, self._now) for row in rows if row[0] not in held][:count]
 
         self._db.execute(
-            f"""UPDATE urls SET lane = {_DUE}, position = score WHERE site = ?1 AND key IN (SELECT key FROM urls
-            WHERE site = ?1 AND lane > 0 AND lane = {_LATER} AND position <= ?2
+            f"""UPDATE urls SET lane = {_DUE}, position = coalesce(score, 0) WHERE site = ?1 AND key IN
+            (SELECT key FROM urls WHERE site = ?1 AND lane != 0 AND lane = {_LATER} AND position <= ?2
             ORDER BY position LIMIT {_PROMOTIONS_PER_REFILL})""",
             (site.id, horizon),
         )

@@ -1,0 +1,44 @@
+"""Short ways to drive a store. No test sleeps: a lease of no length has expired by the next call."""
+
+from crawler.model import Link, Status
+from crawler.store.batch import Batch, Heartbeat, SiteWrite
+
+HOST = "a.test"
+LONG = 10_000.0
+
+
+def link(key, **fields):
+    return Link(key, fields.pop("details", b"url %d" % key), **fields)
+
+
+def sync(store, worker="w", *, seeding=False, lease_seconds=LONG, **fields):
+    return store.sync(Batch(Heartbeat(worker, seeding), lease_seconds, **fields))
+
+
+def add(store, *links, host=HOST):
+    return store.sync(Batch(links={host: list(links)}))
+
+
+def hold(store, host=HOST, **fields):
+    [lease] = sync(store, claim_hosts=[host], **fields).leases
+    return lease
+
+
+def write(store, lease, batch=None, **fields):
+    return sync(store, sites=[SiteWrite(lease.host, lease.token, **fields)], **(batch or {}))
+
+
+def visit(store, *outcomes, host=HOST, **fields):
+    return write(store, hold(store, host), outcomes=list(outcomes), release=True, **fields)
+
+
+def claimed(store, count=100, **fields):
+    return [lease.host for lease in sync(store, claim=count, **fields).leases]
+
+
+def keys(records):
+    return [record.key for record in records]
+
+
+def counts(**by_name):
+    return {status: by_name.get(status.name.lower(), 0) for status in Status}
