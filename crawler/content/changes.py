@@ -3,20 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
+from selectolax.lexbor import LexborHTMLParser, SelectolaxError
 from xxhash import xxh3_128_digest
 
-from crawler.content.boxes import INVISIBLE, content_of, remove
+from crawler.content.boxes import content_of
 from crawler.content.diff import text_diff
 from crawler.content.html import Document
-from crawler.content.link_noise import link_without_noise
-from crawler.content.noise import BREAK, without_noise
+from crawler.content.link_noise import links_without_noise
+from crawler.content.margins import find_margins, follow_margin, read_margins, sketch_margin
+from crawler.content.noise import without_noise
+from crawler.content.region import BREAK, Region, outermost
 from crawler.errors import InputError
 
 __all__ = ["Snapshot", "check_selector", "compare", "snapshot", "snapshot_bytes", "text_diff"]
 
-# A state is this byte, then the digest of the content.
+# A state is this byte, the digest of the content apart from its margins, then 21 bytes for each margin.
 VERSION = b"\x01"
+_CORE_BYTES = 17
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,18 +30,23 @@ class Snapshot:
 
 def snapshot(document: Document, *, watch: Sequence[str] = (), ignore: Sequence[str] = ()) -> Snapshot:
     """`watch` and `ignore` are CSS selectors. Whatever is watched counts, even if it looks like noise."""
-    tree = document.tree.clone()
-    for selector in ignore:
-        remove(node for node in tree.css(selector) if node.tag != "html")
-    watched = [node for selector in watch for node in tree.css(selector)]
-    if watched:
-        return snapshot_bytes(b"\0".join(map(_watched_content, watched)))
-    body, title = tree.body, document.title or ""
-    if body is None:
-        return snapshot_bytes(title.encode(errors="replace"))
-    remove(body.css(INVISIBLE))
-    root = content_of(body)
-    return snapshot_bytes(_content(root, title))
+    tree, title = document.tree, document.title or ""
+    ignored = [node for selector in ignore for node in tree.css(selector)]
+    if watched := [node for selector in watch for node in tree.css(selector)]:
+        return snapshot_bytes(b"\0".join(_watched_content(Region(node, ignored)) for node in outermost(watched)))
+    if tree.body is None:
+        return snapshot_bytes("\0".join([title, *document.hrefs]).encode(errors="replace"))
+    if any(node.tag == "title" for node in ignored):
+        title = ""
+    region = content_of(tree.body, ignored)
+    boxes = find_margins(region)
+    margins = [_content(Region(box, region.cuts.values())) for box in boxes]
+    region.cut(boxes)
+    core = snapshot_bytes(_content(region, title))
+    if not margins:
+        return core
+    digest = xxh3_128_digest(b"\0\0".join([core.state, *margins]))
+    return Snapshot(digest.hex(), core.state + b"".join(sketch_margin(margin).to_bytes() for margin in margins))
 
 
 def snapshot_bytes(body: bytes) -> Snapshot:
@@ -49,7 +57,15 @@ def snapshot_bytes(body: bytes) -> Snapshot:
 
 def compare(old_state: bytes, new: Snapshot) -> tuple[bool, bytes]:
     """Whether the page has changed, and the state to store. A state that cannot be read counts as a change."""
-    return old_state != new.state, new.state
+    old_margins, new_margins = read_margins(old_state[_CORE_BYTES:]), read_margins(new.state[_CORE_BYTES:])
+    if not new_margins or len(old_margins) != len(new_margins) or not old_state.startswith(VERSION):
+        return old_state != new.state, new.state
+    state = new.state[:_CORE_BYTES]
+    changed = not old_state.startswith(state)
+    for counts, margin in map(follow_margin, old_margins, new_margins):
+        changed |= counts
+        state += margin.to_bytes()
+    return changed, state
 
 
 def check_selector(text: str) -> None:
@@ -59,17 +75,16 @@ def check_selector(text: str) -> None:
         raise InputError(f"{text!r} is not a CSS selector") from error
 
 
-def _content(node: LexborNode, title: str = "") -> bytes:
-    text = f"{title}{BREAK}{node.text(separator=BREAK)}".replace("\xa0", " ")
-    return without_noise(text.encode(errors="replace")) + _links(node)
+def _content(region: Region, title: str = "") -> bytes:
+    text = f"{title}{BREAK}{region.text()}".replace("\xa0", " ")
+    return without_noise(text.encode(errors="replace")) + _links(region)
 
 
-def _watched_content(node: LexborNode) -> bytes:
-    remove(inner for inner in node.css(INVISIBLE) if inner.mem_id != node.mem_id)
-    text = node.text(separator=" ").split() or [node.attributes.get(name) or "" for name in ("content", "value", "src")]
-    return " ".join(text).encode(errors="replace") + _links(node)
+def _watched_content(region: Region) -> bytes:
+    attributes = region.root.attributes
+    words = region.text().split() or [attributes.get(name) or "" for name in ("content", "value", "src")]
+    return " ".join(words).encode(errors="replace") + _links(region)
 
 
-def _links(node: LexborNode) -> bytes:
-    links = {link_without_noise(anchor.attrs.get("href") or "") for anchor in node.css("a")}
-    return "\0".join(["", *sorted(links - {""})]).encode(errors="replace")
+def _links(region: Region) -> bytes:
+    return "\0".join(["", *sorted(links_without_noise(region.hrefs()))]).encode(errors="replace")

@@ -1,14 +1,17 @@
 """A short account of how a page's text changed."""
 
+from collections.abc import Sequence
 from difflib import SequenceMatcher
-from os.path import commonprefix
+from itertools import compress, count
+from operator import ne
 
 MAX_DIFF_CHARS = 2000
 MAX_EXCERPT_CHARS = 240
 CONTEXT_CHARS = 40
-# Matching is cubic at worst, so it is given only this many lines or words.
+# Matching is cubic at worst, so it is given only this many lines.
 MAX_MATCHED = 150
 MAX_PASSAGES = 20
+REJOIN_CHARS = 4000
 
 Passage = tuple[str, str]
 
@@ -17,7 +20,7 @@ def text_diff(old_text: str, new_text: str) -> str:
     """Lines starting "- " and "+ ", with a few words of context. Empty if the texts are the same."""
     lines: list[str] = []
     size = 0
-    for old, new in _changed_lines(old_text.splitlines(), new_text.splitlines()):
+    for old, new in _changed_lines(_lines(old_text), _lines(new_text)):
         for passage in _passages(old, new):
             for sign, excerpt in zip("-+", passage, strict=True):
                 if not excerpt:
@@ -27,6 +30,10 @@ def text_diff(old_text: str, new_text: str) -> str:
                     return "\n".join([*lines, "…"])
                 lines.append(f"{sign} {excerpt}")
     return "\n".join(lines)
+
+
+def _lines(text: str) -> list[str]:
+    return list(filter(None, map(str.strip, text.splitlines())))
 
 
 def _changed_lines(old: list[str], new: list[str]) -> list[Passage]:
@@ -51,10 +58,14 @@ def _changed_lines(old: list[str], new: list[str]) -> list[Passage]:
 
 
 def _trim(old: list[str], new: list[str]) -> tuple[list[str], list[str]]:
-    head = len(commonprefix([old, new]))
+    head = _shared_length(old, new)
     old, new = old[head:], new[head:]
-    tail = len(commonprefix([old[::-1], new[::-1]]))
+    tail = _shared_length(old[::-1], new[::-1])
     return old[: len(old) - tail], new[: len(new) - tail]
+
+
+def _shared_length(old: Sequence[str], new: Sequence[str]) -> int:
+    return next(compress(count(), map(ne, old, new)), min(len(old), len(new)))
 
 
 def _passages(old: str, new: str) -> list[Passage]:
@@ -64,7 +75,7 @@ def _passages(old: str, new: str) -> list[Passage]:
     passages: list[Passage] = []
     old_at = new_at = 0
     while len(passages) < MAX_PASSAGES:
-        same = len(commonprefix([old[old_at:], new[new_at:]]))
+        same = _shared_length(old[old_at:], new[new_at:])
         old_at, new_at = old_at + same, new_at + same
         if old_at == len(old) and new_at == len(new):
             break
@@ -76,9 +87,8 @@ def _passages(old: str, new: str) -> list[Passage]:
 
 def _rejoin(old: str, old_at: int, new: str, new_at: int) -> tuple[int, int]:
     """Where two lines that have parted run together again, or their ends."""
-    reach = MAX_MATCHED * CONTEXT_CHARS
-    for start in range(old_at, min(old_at + reach, len(old) - CONTEXT_CHARS), 8):
-        found = new.find(old[start : start + CONTEXT_CHARS], new_at, new_at + reach)
+    for start in range(old_at, min(old_at + REJOIN_CHARS, len(old) - CONTEXT_CHARS), 8):
+        found = new.find(old[start : start + CONTEXT_CHARS], new_at, new_at + REJOIN_CHARS)
         if found >= 0:
             return start, found
     return len(old), len(new)

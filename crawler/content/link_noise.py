@@ -16,7 +16,13 @@ _HEX = re.compile(r"(?=.*[a-f])[\da-f]{8,}")
 MAX_PARAMETER_CHARS = 2000
 
 
-def link_without_noise(href: str) -> str:
+def links_without_noise(hrefs: set[str]) -> set[str]:
+    if any(map("".join(hrefs).__contains__, "?#;( ")):
+        hrefs = set(map(_without_noise, hrefs))
+    return hrefs - {""}
+
+
+def _without_noise(href: str) -> str:
     href = href.partition("#")[0].strip()
     if ";" in href or "(" in href:
         if href[:11].lower() == "javascript:":

@@ -1,14 +1,16 @@
 """Removes what differs between two fetches of the same page: clocks, ages, counters and tokens.
 
 Each rule needs the words around a number to say what it is. A number that nothing explains is content.
-Text is UTF-8, with BREAK between the text nodes of the page.
+Text is UTF-8, with a vertical tab or a form feed wherever an element starts or ends.
 """
 
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-BREAK = "\v"
+import numpy as np
+
+NEAR_BYTES = 40
 WINDOW_BYTES = 120
 MAX_CUES = 1000
 
@@ -34,14 +36,15 @@ _SPAN = r"\d{1,9}(?:[.,]\d{1,20})?(?:e-\d\d)? ?(?:(?:milli|micro)?sec(?:ond)?s?|
 _UNIT = r"(?:(?:sec(?:ond)?|min(?:ute)?|h(?:ou)?r|day|w(?:ee)?k|mo(?:nth)?|y(?:ea)?r)s?|[smhdwy])"
 _AGE = rf"(?:(?:\d{{1,4}} ?|an? |one |a few |few )(?!y){_UNIT}|(?:\d\d? ?|an? |one ){_UNIT})"
 # Where a label starts and ends, as against the middle of a sentence.
-_START = r"(?:^|(?<=[\v|(\[])|(?<=·)|(?<=•)|(?<=[.,:-]\s))\s{0,20}"
-_END = r"(?=\s{0,20}(?:$|[\v|)\],.!]|·|•|-\s))"
-_MADE = r"(?:generated|rendered|served|loaded|cached|processed|executed|created|built|completed)"
+_START = r"(?:^|(?<=[\v\f|(\[])|(?<=·)|(?<=•)|(?<=[.,:-]\s))\s{0,20}"
+_END = r"(?=\s{0,20}(?:$|[\v\f|)\],.!]|·|•|-\s))"
+_MADE = r"(?:generated|rendered|served|loaded|cached|processed|executed|created|built)"
 
 _NAMES_AN_EVENT = re.compile(
     rb"\b(?:ends?|ending|starts?|starting|begins?|deadline|due|opens?|clos(?:es?|ing)|expir\w{1,5}|until|depart\w{0,4}"
     rb"|arriv\w{1,4}|scheduled|launch\w{0,2}|published|released?|effective|event|meeting|moved|held)\b[^.|]{0,30}$"
 )
+_SPACE = ord(" ")
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 
 
@@ -59,7 +62,7 @@ def _rule(cues: str, *patterns: str) -> _Rule:
 # Digits are zeros in the text where cues are sought.
 _AGES = [
     _rule(
-        "ago",
+        " ago|\vago",
         rf"\b(?:about |less than |over |almost )?(?:{_AGE},? (?:and )?){{1,3}}ago\b",
         r"\b(?:a )?(?:moments?|seconds) ago\b",
     ),
@@ -76,7 +79,7 @@ _NUMBERS = [
         rf"\b(?:generated|rendered|served|cached|retrieved|accessed|printed)(?: by \S{{1,30}})?{_WHEN}(?: in {_SPAN})?",
     ),
     _rule(
-        "0 s|0s|0 m|0ms|0\v",
+        "ed in|took|time|results|queries",
         rf"\b(?:{_MADE} in|(?:page|query|queries|request|search|render|rendering) took) {_SPAN}",
         rf"\b(?:render(?:ing)?|load(?:ing)?|generation|execution|page|query) time:? ?{_SPAN}",
         rf"(?<=results\s)(?:\(|in ){_SPAN}",
@@ -93,7 +96,7 @@ _NUMBERS = [
     ),
     _rule("today", rf"\btoday(?: is|'s date(?: is)?:?|:) (?:{_MOMENT}|{DATE})"),
     _rule(
-        "view|visit|hits|read|online",
+        "view|visit|hits|reads|read 0|reading|online",
         rf"\b{_COUNT} (?:page ?)?views?(?: today| so far|{_END})",
         rf"{_START}{_COUNT} (?:unique )?(?:visitors?|visits?|hits|reads)(?: today| so far| since|{_END})",
         rf"{_START}(?:(?:total|page|post|site|unique) ?)?(?:views|view count|visitors|visitor count|visits|hits|reads"
@@ -101,8 +104,8 @@ _NUMBERS = [
         rf"\b(?:views|visitors|hits) ?: ?{_COUNT}",
         rf"\b(?:viewed|visited|read|accessed):? {_COUNT} times?\b",
         rf"\bvisitor (?:number|no\.?|#):? ?{_COUNT}|\byou are (?:visitor {_COUNT}|(?:the|our) {_COUNT}\w\w visitor)",
-        rf"\b{_COUNT} (?:other )?(?:users?|people|members?|guests?|visitors?|readers?) (?:are |is )?(?:currently |now )?"
-        r"(?:online|viewing|reading)\b",
+        rf"\b{_COUNT} (?:other )?(?:users?|people|members?|guests?|visitors?|readers?) (?:are |is )?"
+        r"(?:currently |now )?(?:online|viewing|reading)\b",
     ),
     _rule(
         "aufrufe|besucher|vues|visitas",
@@ -125,26 +128,34 @@ def without_noise(text: bytes) -> bytes:
         kept.append(text[position:start])
         position = max(position, end)
     kept.append(text[position:])
-    return b" ".join(b" ".join(kept).split())
+    return _single_spaced(b" ".join([b"", *kept, b""]))
+
+
+def _single_spaced(text: bytes) -> bytes:
+    """Several times faster than splitting into words."""
+    codes = np.maximum(np.frombuffer(text, np.uint8), _SPACE)
+    is_visible = codes != _SPACE
+    return codes[1:][is_visible[1:] | is_visible[:-1]].tobytes()
 
 
 def _matches(rule: _Rule, lowered: bytes, shape: bytes) -> Iterator[tuple[int, int]]:
-    for start, end in _windows(rule.cues, shape):
+    for start, end in _windows(rule.cues, shape, needs_digit=rule not in _AGES):
         for match in rule.pattern.finditer(lowered, start, end):
             at = match.start()
             if not (match.lastgroup and _NAMES_AN_EVENT.search(lowered, max(at - 45, 0), at)):
                 yield match.span()
 
 
-def _windows(cues: list[bytes], shape: bytes) -> list[list[int]]:
-    """The stretches of text around the cues that stand near a digit, joined where they overlap."""
+def _windows(cues: list[bytes], shape: bytes, *, needs_digit: bool) -> list[list[int]]:
+    """The stretches of text around the cues, joined where they overlap."""
     positions = []
     for cue in cues:
         at = -1
         for _ in range(MAX_CUES):
             if (at := shape.find(cue, at + 1)) < 0:
                 break
-            positions.append(at)
+            if not needs_digit or shape.find(b"0", max(at - NEAR_BYTES, 0), at + NEAR_BYTES) >= 0:
+                positions.append(at)
     windows: list[list[int]] = []
     for at in sorted(positions):
         if windows and at - WINDOW_BYTES <= windows[-1][1]:

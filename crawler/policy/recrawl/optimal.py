@@ -45,7 +45,8 @@ def _demand(log_rate: float, spread_steps: float, weight: float, minimum: float,
     """The fetches per day that a page is worth at each price."""
     wanted_gains = _LOG_PRICES + (log_rate - math.log(weight))
     log_changes = np.interp(wanted_gains, _log_gains(int(spread_steps)), _LOG_CHANGES, left=-60.0, right=60.0)
-    return DAY_SECONDS / np.minimum(np.maximum(np.exp(log_changes - log_rate), minimum), maximum)
+    intervals: Curve = np.minimum(np.maximum(np.exp(log_changes - log_rate), minimum), maximum)
+    return DAY_SECONDS / intervals
 
 
 class Optimal:
