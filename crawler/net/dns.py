@@ -136,12 +136,12 @@ class Resolver:
         from aiodns import DNSResolver
 
         if self._channel is None or self._channel_uses >= LOOKUPS_PER_CHANNEL:
-            # c-ares doubles the time-out on each try. "b" is DNS only: the hosts file was already consulted.
+            # c-ares doubles the time-out on each try.
+            # Never pass `lookups`: pycares frees that string before c-ares reads it, which breaks some channels.
             self._channel = DNSResolver(
                 self._servers,
                 timeout=self._first_timeout_seconds,
                 tries=5,
-                lookups="b",
                 socket_receive_buffer_size=1 << 20,
             )
             self._channel_uses = 0

@@ -97,16 +97,15 @@ class Reply:
             self.keep_alive = self.keep_alive and status != 101
         elif length := self.fields.get(b"Content-Length"):
             self.declared_bytes = int(length[0][-20:])
+        else:
+            # For chunk sizes that are padded with spaces or end in a bare LF.
+            parser.set_dangerous_leniencies(lenient_spaces_after_chunk_size=True, lenient_optional_lf_after_cr=True)
 
     def _parse(self, head: bytes) -> HttpResponseParser | None:
         self.fields = {}
         self.complete = False
         parser = self._parser = HttpResponseParser(self)
-        parser.set_dangerous_leniencies(
-            lenient_optional_cr_before_lf=True,
-            lenient_optional_crlf_after_chunk=True,
-            lenient_spaces_after_chunk_size=True,
-        )
+        parser.set_dangerous_leniencies(lenient_optional_cr_before_lf=True)
         try:
             parser.feed_data(head)
         except HttpParserUpgrade:
