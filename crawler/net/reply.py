@@ -98,8 +98,7 @@ class Reply:
         elif length := self.fields.get(b"Content-Length"):
             self.declared_bytes = int(length[0][-20:])
         else:
-            # For chunk sizes that are padded with spaces or end in a bare LF.
-            parser.set_dangerous_leniencies(lenient_spaces_after_chunk_size=True, lenient_optional_lf_after_cr=True)
+            parser.set_dangerous_leniencies(lenient_spaces_after_chunk_size=True)
 
     def _parse(self, head: bytes) -> HttpResponseParser | None:
         self.fields = {}

@@ -41,7 +41,7 @@ READABLE = {
     "chunked with length": (H + b"Content-Length: 99\r\n" + CHUNKED + CHUNKS, []),
     "chunked twice": (H + b"Transfer-Encoding: chunked\r\n" + CHUNKED + CHUNKS, []),
     "odd chunks": (H + CHUNKED + b"1;a=b\r\no\r\n01 \r\nk\r\n0\r\nX: 0\r\n\r\n", []),
-    "bare LF chunks": (H + CHUNKED + b"2\nok\n0\n\n", []),
+    "bare LF after chunks": (H + CHUNKED + b"2\r\nok\n0\r\n\n", []),
 }
 
 
