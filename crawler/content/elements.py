@@ -22,8 +22,8 @@ _MARKS = {
 }
 _GROUPS = {
     **dict.fromkeys(("a", "area", "frame", "iframe"), "anchor"),
-    **dict.fromkeys(("style", "template", "noembed", "datalist", "rp", "desc"), "unseen"),
-    **{name: name for name in ("base", "link", "meta", "noframes", "noscript", "script", "time", "title")},
+    **dict.fromkeys(("style", "template", "noembed", "noframes", "datalist", "rp", "desc"), "unseen"),
+    **{name: name for name in ("base", "link", "meta", "noscript", "script", "time", "title")},
 }
 
 

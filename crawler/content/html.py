@@ -61,7 +61,7 @@ def parse_html(body: bytes, url: str, content_type: str = "", *, agent: str = ""
     _read_link_elements(page, elements["link"])
     _read_anchors(page, elements["anchor"], anchors)
     page.language = _language(tree, metas)
-    page.published_at = find_published(tree, elements, metas)
+    page.published_at = find_published(html, tree, elements, metas)
     page.blocks, page.hidden_text = extract_text(tree, elements)
     page.text = "\n\n".join(page.blocks)
     return page

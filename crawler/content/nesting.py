@@ -1,17 +1,26 @@
 """A guard against markup that costs the HTML parser quadratic time or memory.
 
-Three things do: deep nesting, a tag with very many attributes, and unclosed formatting elements, which the standard
-copies into every later paragraph. Such a page is flattened, which keeps its text, links and meta tags.
+These do: deep nesting, a tag with very many attributes, very many different names, and unclosed formatting elements,
+which the standard copies into every later paragraph. Such a page is flattened, keeping its text, links and meta tags.
 """
 
 import re
 from itertools import islice
 
-from crawler.content.screen import FORMATTING, MAX_COPIED_BYTES, NEVER_NESTED, TABLE_PARTS, is_ordinary
+from crawler.content.screen import (
+    FORMATTING,
+    MAX_COPIED_BYTES,
+    MAX_ROOT_TAGS,
+    NEVER_NESTED,
+    ROOTS,
+    TABLE_PARTS,
+    is_ordinary,
+)
 
 MAX_DEPTH = 1_024
 MAX_TAGS = 400_000
 MAX_ATTRIBUTES = 512
+MAX_NAMES = 10_000
 
 _NODE_BYTES = 200
 
@@ -26,7 +35,8 @@ _BLOCKS = _SCOPES | _names(
     "address article aside blockquote button center dd details dir div dl dt fieldset figcaption figure footer form "
     "h1 h2 h3 h4 h5 h6 header hgroup li listing main menu nav noscript ol pre search section summary ul"
 )
-_KEPT_WHEN_FLAT = _names("a area base frame html link meta")
+_KEPT_WHEN_FLAT = _names("a area base frame link meta")
+_KEPT_ATTRIBUTES = _names("content href http-equiv itemprop lang name property rel src type")
 _BREAKS_WHEN_FLAT = _BLOCKS | _names("br hr p tr")
 
 # No branch can fail once begun (each runs to the end of the page instead), so scanning is linear.
@@ -37,7 +47,7 @@ _TOKEN = re.compile(
     rb"|(/?)([a-zA-Z][^\s/>]*+)(%s))" % (_ATTRIBUTES, _ATTRIBUTES),
     re.DOTALL,
 )
-_ATTRIBUTE = re.compile(rb"""[^\s/>=]++(?:\s*+=\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+))?""")
+_ATTRIBUTE = re.compile(rb"""([^\s/>=]++)(?:\s*+=\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+))?""")
 
 
 def make_safe(html: bytes) -> tuple[bytes, bool]:
@@ -54,10 +64,13 @@ def make_safe(html: bytes) -> tuple[bytes, bool]:
 
 def _is_costly(html: bytes) -> bool:
     """Follow the parser's stack of open elements roughly, erring on the deep side."""
+    tokens = _TOKEN.findall(html)
+    if _has_too_many_names(tokens):
+        return True
     stack: list[bytes] = []
     formatting = _OpenFormatting()
-    copied_bytes = 0
-    for raw_name, raw_attributes, raw_text, is_end, name, attributes in _TOKEN.findall(html):
+    copied_bytes = root_tags = 0
+    for raw_name, raw_attributes, raw_text, is_end, name, attributes in tokens:
         if not name:
             # Inside SVG and MathML, a style or a title holds markup.
             holds_markup = raw_text.count(b"<") > 16 and _is_foreign(stack)
@@ -75,7 +88,9 @@ def _is_costly(html: bytes) -> bool:
             elif name == b"table":
                 formatting.end_cell(len(stack) + 1)
         elif name in NEVER_NESTED:
-            pass
+            root_tags += name in ROOTS and not is_end and len(attributes) > 1
+            if root_tags > MAX_ROOT_TAGS:
+                return True
         elif name in TABLE_PARTS:
             if stack and (stack[-1] == b"table" or _close(stack, (b"table",), _SCOPES, keep=True)):
                 formatting.end_cell(len(stack))
@@ -140,16 +155,32 @@ def _has_too_many(attributes: bytes) -> bool:
     return next(islice(_ATTRIBUTE.finditer(attributes), MAX_ATTRIBUTES, None), None) is not None
 
 
+def _has_too_many_names(tokens: list[tuple[bytes, ...]]) -> bool:
+    names = {token[4] for token in tokens}
+    attributes = b" ".join({token[1] or token[5] for token in tokens})
+    for attribute in _ATTRIBUTE.finditer(attributes):
+        names.add(attribute[1])
+        if len(names) > MAX_NAMES:
+            break
+    return len(names) > MAX_NAMES
+
+
+def _plain_tag(name: bytes, attributes: bytes) -> bytes:
+    found = islice(_ATTRIBUTE.finditer(attributes), MAX_ATTRIBUTES)
+    return b"<%s %s >" % (name, b" ".join(match[0] for match in found if match[1].lower() in _KEPT_ATTRIBUTES))
+
+
 def _flatten(token: re.Match[bytes]) -> bytes:
     raw_name, raw_attributes, raw_text, is_end, name, attributes = token.groups(b"")
     name = (name or raw_name).lower()
     if name == b"title":
         return b"<title>%s</title" % raw_text.replace(b"<", b"&lt;")
     if raw_name:
-        is_frame = name == b"iframe" and not _has_too_many(raw_attributes)
-        return b"<iframe%s</iframe" % raw_attributes if is_frame else b"<wbr"
-    if name in _KEPT_WHEN_FLAT and not is_end and not _has_too_many(attributes):
-        return token[0] + b"</a>" if name == b"a" else token[0]
+        # The token stops short of its end tag's ">", so what replaces it does too.
+        return _plain_tag(name, raw_attributes) + b"</iframe" if name == b"iframe" else b"<wbr"
+    is_kept = name in _KEPT_WHEN_FLAT or (name == b"html" and token.start() < 1_024)
+    if is_kept and not is_end:
+        return _plain_tag(name, attributes) + (b"</a>" if name == b"a" else b"")
     if name in _BREAKS_WHEN_FLAT:
         return b"<hr>"
     # A comment, so that the text on either side cannot join into a new tag.

@@ -9,18 +9,21 @@ from collections.abc import Iterable
 import numpy as np
 
 MAX_COPIED_BYTES = 200_000_000
+MAX_ROOT_TAGS = 32
 
 FORMATTING = frozenset(b"a b big code em font i nobr s small strike strong tt u".split())
 NEVER_NESTED = frozenset(
     b"area base body br col colgroup embed frame head hr html img input link meta option p param source wbr".split()
 )
 TABLE_PARTS = frozenset(b"caption tbody td tfoot th thead tr".split())
+ROOTS = (b"html", b"body")  # Each repeat of these adds its attributes to the first.
 
+_MAX_BYTES = 384 * 1024
 _MAX_TAGS = 32_768
 _HARMLESS_DEPTH = 4_096
 _ELEMENT_BYTES = 1_000
 _LONG_TAG = re.compile(
-    rb"""<[a-zA-Z](?![^>=]{0,64}+(?:>|(?:=(?:"[^"]{0,4096}+"|'[^']{0,4096}+'|[^\s>"'][^\s>]{0,4096}+)"""
+    rb"""<(?:[a-zA-Z]|/[a-zA-Z])(?![^>=]{0,64}+(?:>|(?:=(?:"[^"]{0,4096}+"|'[^']{0,4096}+'|[^\s>"'][^\s>]{0,4096}+)"""
     rb"""[^>=]{0,64}+){1,32}+>))"""
 )
 
@@ -37,10 +40,14 @@ _NESTS = np.ones(_SLOTS, bool)
 _NESTS[_slots([*NEVER_NESTED, *TABLE_PARTS, b"li", b""])] = False
 _FORMATS = np.zeros(_SLOTS, bool)
 _FORMATS[_slots(FORMATTING)] = True
+_IS_ROOT = np.zeros(_SLOTS, bool)
+_IS_ROOT[_slots(ROOTS)] = True
 
 
 def is_ordinary(html: bytes) -> bool:
     """Whether the page's tags are few, short and nested well enough to be sure of a cheap parse."""
+    if len(html) > _MAX_BYTES:
+        return False
     # A tag in the last few bytes is too late to matter.
     readable = max(0, len(html) - 9)
     starts = (np.frombuffer(html, np.uint8, readable) == ord("<")).nonzero()[0]
@@ -55,6 +62,8 @@ def is_ordinary(html: bytes) -> bool:
     names = (words & (((non_letters & -non_letters) >> 6) - 1) & _CASELESS_BITS) % _SLOTS
     slots = names.astype(np.intp)
 
+    if np.count_nonzero(_IS_ROOT[slots]) > MAX_ROOT_TAGS:
+        return False
     if len(starts) > _HARMLESS_DEPTH:
         nests = _NESTS[slots]
         if _greatest_depth(slots[nests], is_end[nests]) > _HARMLESS_DEPTH:

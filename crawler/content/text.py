@@ -22,10 +22,9 @@ _NO_FONT_SIZE = re.compile(r"font-size\s*+:\s*+0(?![.\d])")
 
 def extract_text(tree: LexborHTMLParser, elements: Elements) -> tuple[list[str], str]:
     """The visible blocks and the hidden text of a marked tree. What cannot be seen is removed from the tree."""
-    for group in "script", "unseen", "noframes", "title":
-        for node in elements[group]:
-            if group != "title" or node.parent != tree.head:
-                node.decompose(recursive=False)
+    stray_titles = [node for node in elements["title"] if node.parent and node.parent.tag != "head"]
+    for node in elements["script"] + elements["unseen"] + stray_titles:
+        node.decompose(recursive=False)
     for node in tree.tags("iframe"):
         if fallback := node.first_child:
             fallback.decompose(recursive=False)

@@ -9,7 +9,7 @@ from hashlib import blake2b
 from urllib.parse import unquote
 
 # ada-url's Python wrapper registers a finaliser for each URL, which costs more than the parsing.
-from ada_url._ada_wrapper import ffi, lib  # type: ignore[import-untyped]
+from ada_url._ada_wrapper import ffi, lib  # type: ignore[import-not-found]
 
 from crawler.content.domains import registered_domain
 

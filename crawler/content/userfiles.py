@@ -62,7 +62,7 @@ def open_text(path: FilePath) -> TextIO:
             if encoding:
                 return io.TextIOWrapper(stream, encoding, "replace")
             kind = next((name for magic, name in _NOT_TEXT.items() if head.startswith(magic)), None)
-            if kind or b"\0" in head.rstrip(b"\0"):
+            if kind or head.rstrip(b"\0").count(0) > 2:
                 raise InputError(f"{path} is {kind or 'binary'}, not text: save it as CSV or plain text")
             return io.TextIOWrapper(stream, "utf-8-sig", "crawler.windows-1252")
         except BaseException:
@@ -77,7 +77,7 @@ def read_lines(path: FilePath) -> Iterator[str]:
             if len(line) == MAX_LINE_CHARS:
                 raise InputError(f"{path} has a line of over {MAX_LINE_CHARS:,} characters")
             # Files joined from several keep their byte order marks, and DOS its end-of-file mark.
-            yield line.strip("\ufeff\x1a\0")
+            yield line.strip("\ufeff\x1a").replace("\0", "")
 
 
 def read_rows(path: FilePath) -> Iterator[tuple[int, list[str]]]:

@@ -1,5 +1,6 @@
 """robots.txt, after RFC 9309. The group that applies to us is chosen here, and Protego matches its rules."""
 
+import codecs
 import math
 import re
 from collections.abc import Iterator
@@ -67,9 +68,9 @@ def _read_lines(body: bytes) -> Iterator[tuple[str, str]]:
         body = body[: max(body.rfind(b"\n"), body.rfind(b"\r"), 0)]
     if wide := "utf-16" if body.startswith((b"\xff\xfe", b"\xfe\xff")) else utf16_without_mark(body):
         body = body.decode(wide, "replace").encode()
-    for raw in body.splitlines():
-        # Files joined from several have byte order marks within, and pasted ones have no-break spaces.
-        raw = raw.partition(b"#")[0].lstrip(b"\xef\xbb\xbf").replace(b"\xc2\xa0/", b" /").strip()
+    for raw in body.lstrip(codecs.BOM_UTF8).splitlines():
+        # Pasted rules have no-break spaces.
+        raw = raw.partition(b"#")[0].replace(b"\xc2\xa0/", b" /").strip()
         line = _NOT_PRINTABLE_ASCII.sub(lambda byte: b"%%%02X" % byte[0][0], raw).decode()
         if (match := _LINE.match(line)) and match.lastgroup:
             yield match.lastgroup, line[match.end() :].strip()
