@@ -35,6 +35,10 @@ _BLOCKS = _SCOPES | _names(
     "address article aside blockquote button center dd details dir div dl dt fieldset figcaption figure footer form "
     "h1 h2 h3 h4 h5 h6 header hgroup li listing main menu nav noscript ol pre search section summary ul"
 )
+_DRAWING = _names(
+    "circle clippath defs ellipse g image line lineargradient mask path pattern polygon polyline radialgradient rect "
+    "stop symbol text tspan use"
+)
 _KEPT_WHEN_FLAT = _names("a area base frame link meta")
 _KEPT_ATTRIBUTES = _names("content href http-equiv itemprop lang name property rel src type")
 _BREAKS_WHEN_FLAT = _BLOCKS | _names("br hr p tr")
@@ -70,6 +74,7 @@ def _is_costly(html: bytes) -> bool:
     stack: list[bytes] = []
     formatting = _OpenFormatting()
     copied_bytes = root_tags = 0
+    is_drawing = False  # Only there does "/>" close an element.
     for raw_name, raw_attributes, raw_text, is_end, name, attributes in tokens:
         if not name:
             # Inside SVG and MathML, a style or a title holds markup.
@@ -81,6 +86,7 @@ def _is_costly(html: bytes) -> bool:
         if len(attributes) > MAX_ATTRIBUTES and _has_too_many(attributes):
             return True
         name = name.lower()
+        is_drawing = not is_end if name == b"svg" else is_drawing and name in _DRAWING
         if is_end and stack and stack[-1] == name:
             stack.pop()
             if name in FORMATTING:
@@ -97,7 +103,7 @@ def _is_costly(html: bytes) -> bool:
         elif is_end:
             if _close(stack, (name,), _SCOPES if name in _BLOCKS else _BLOCKS) or name not in stack:
                 formatting.close(name)
-        elif not (attributes.endswith(b"/>") and name not in _BLOCKS and _is_foreign(stack)):
+        elif not (is_drawing and attributes.endswith(b"/>")):
             if name in FORMATTING:
                 if name == b"a" and formatting.close(name):
                     _close(stack, (name,), _BLOCKS)

@@ -107,6 +107,7 @@ COSTLY = {
     "attributes": f'<p x=">" {numbered("a# ", 5_000)}>',
     "merged attributes": numbered("<body a#>", 1_000),
     "tag names": numbered("<x#></x#>", 20_000),
+    "not self-closing": "<svg>" + "<var/>" * 6_000,
     "attribute names": numbered("<meta a# b# c#>", 20_000),
 }
 
