@@ -135,7 +135,7 @@ def _single_spaced(text: bytes) -> bytes:
     """Several times faster than splitting into words."""
     codes = np.maximum(np.frombuffer(text, np.uint8), _SPACE)
     is_visible = codes != _SPACE
-    return codes[1:][is_visible[1:] | is_visible[:-1]].tobytes()
+    return bytes(codes[1:][is_visible[1:] | is_visible[:-1]].data)
 
 
 def _matches(rule: _Rule, lowered: bytes, shape: bytes) -> Iterator[tuple[int, int]]:

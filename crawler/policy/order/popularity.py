@@ -1,5 +1,6 @@
 """Orders that treat each link as a vote."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,6 +13,15 @@ UNIT = 0.001
 SEED_SCORE = 10_000.0
 # What one page can pass on, however it came by its score.
 RICHEST = 1000 * UNIT
+
+TYPICAL_LINKS = 40
+MAX_HUB_VOTES = 4
+LIST_PAGE_VOTES = 5
+_LIST_URL = re.compile(
+    r"[^/]/(?:archives?|browse|catalog(?:ue)?|categor(?:y|ies)|contents|directory|links|lists?|sitemap|tags?|topics?)"
+    r"(?![a-z])|[?&/]page[=/]\d",
+    re.IGNORECASE,
+)
 
 
 def _standing(source: Source) -> float:
@@ -63,7 +73,10 @@ class Hits(Strategy):
     seed_score = SEED_SCORE
 
     def score_links(self, source: Source, urls: Sequence[str], anchors: Sequence[str]) -> Sequence[float]:
-        return [UNIT] * len(urls)
+        # Until the next rescoring, the number of a page's links stands in for its hub score.
+        vote = UNIT * min(source.link_count / TYPICAL_LINKS, MAX_HUB_VOTES)
+        return [vote * LIST_PAGE_VOTES if _LIST_URL.search(url) else vote for url in urls]
 
     def rescore(self, graph: Graph) -> Scores:
+        """A queued page's links are unknown, so it cannot be a hub yet; it ranks by the hubs that point to it."""
         return np.minimum(graph.hits()[1] * (graph.link_count * UNIT), SEED_SCORE / 2)

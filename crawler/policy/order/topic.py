@@ -16,19 +16,23 @@ _STEM = re.compile(rf"(.{{4,}}?)(?:{_ENDINGS})?")
 _UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff\uac00-\ud7af]")
 
 
+def words_of(label: str) -> list[str]:
+    """The distinct words of a short text, without the likes of "the"."""
+    return [word for word in dict.fromkeys(_WORD.findall(label[:OPENING_CHARS].lower())) if word not in _STOP_WORDS]
+
+
 def _pattern(word: str) -> re.Pattern[str]:
     """Matches the word with any common English ending. The literal comes first, which makes the search fast."""
     if _UNSPACED.search(word):
         return re.compile(word)
     stem = match[1] if (match := _STEM.fullmatch(word)) else word
-    endings = _ENDINGS if match else "s|ists?|istic"
+    endings = _ENDINGS if match else "s|ists?|istic" if len(word) > 2 else ""
     return re.compile(rf"{stem}(?<![^\W_]{stem})(?:{endings})?(?![^\W_])")
 
 
 class Topic:
     def __init__(self, phrase: str) -> None:
-        words = list(dict.fromkeys(_WORD.findall(phrase.lower())))
-        terms = [word for word in words if word not in _STOP_WORDS] or words
+        terms = words_of(phrase) or _WORD.findall(phrase.lower())
         self._terms = [_pattern(term) for term in terms[:MAX_TERMS]]
 
     def __bool__(self) -> bool:
@@ -37,7 +41,7 @@ class Topic:
     def coverage(self, label: str) -> float:
         """The share of the topic's words that a short text holds."""
         label = label[:OPENING_CHARS].lower()
-        return sum(1 for term in self._terms if term.search(label)) / len(self._terms)
+        return len([term for term in self._terms if term.search(label)]) / len(self._terms)
 
     def relevance(self, title: str, text: str) -> float:
         """From 0 to 1. Words count most in the title and the opening, and repeating them soon stops paying."""

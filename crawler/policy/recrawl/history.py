@@ -8,7 +8,7 @@ import msgspec
 
 DAY_SECONDS = 86_400.0
 # Pages change their habits, so each change leaves this much weight on what was seen before it.
-MEMORY = 0.85
+MEMORY = 0.95
 LINK_MEMORY = 0.75
 # Reached by new links on three visits running; never by one or two.
 LIST_PAGE_YIELD = 0.5

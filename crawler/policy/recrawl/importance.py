@@ -4,6 +4,7 @@ import math
 import re
 from collections import defaultdict
 from statistics import median
+from unicodedata import normalize
 
 from crawler.content.urls import normalise, parse_url
 from crawler.content.userfiles import FilePath, read_rows
@@ -17,8 +18,9 @@ _COUNT_HEADINGS = ("visit", "view", "hit", "session", "click", "count", "importa
 _NO_COUNT = {"", "-", "–", "—", "n/a", "#n/a", "na", "nan", "null", "none"}
 _BARE_URL = re.compile(r"[\w-]+(?:\.[\w-]+)*\.[^\W\d_][\w-]+(?::\d+)?(?:[/?].*)?")
 _SPACERS = re.compile(r"[\s'’_]")
-# Visits are whole, so a group of three digits is always thousands.
+# Visits are whole, so a group of three digits is thousands.
 _GROUPED = re.compile(r"([1-9]\d{0,2}(?:(?:,\d\d)*(?:,\d{3})+|(?:\.\d{3})+))([.,]\d\d?)?")
+_THOUSANDS_OR_FRACTION = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
 def read_importance(path: FilePath) -> dict[str, float]:
@@ -26,6 +28,7 @@ def read_importance(path: FilePath) -> dict[str, float]:
     visits: dict[str, float] = defaultdict(float)
     headings: list[str] = []
     columns: tuple[int, int] | None = None
+    ambiguous, has_fractions = "", False
     for line, cells in read_rows(path):
         columns = columns or _find_columns(cells, headings, f"{path}, line {line}")
         if columns is None:
@@ -42,6 +45,11 @@ def read_importance(path: FilePath) -> dict[str, float]:
         if number is None or (len(cells) > max(len(headings), 2) == columns[1] + 1 and cells[-1].isdigit()):
             shown = ",".join(cells[columns[1] :]) if number is not None else count
             raise InputError(f"{path}, line {line}: {shown!r} is not a number of visits; write it like 1234")
+        if _THOUSANDS_OR_FRACTION.fullmatch(count):
+            ambiguous = f"{path}, line {line}: {count!r}"
+        has_fractions |= not number.is_integer()
+        if ambiguous and has_fractions:
+            raise InputError(f"{ambiguous} may be thousands or a fraction; write whole numbers like 1234")
         for url in urls:
             visits[url] += number
         if len(visits) > MAX_PAGES:
@@ -71,7 +79,9 @@ def _find_columns(cells: list[str], headings: list[str], where: str) -> tuple[in
 def _urls(cell: str) -> list[str]:
     """Statistics often leave out the scheme, and then either may be meant."""
     spellings = [f"http://{cell}", f"https://{cell}"] if _BARE_URL.fullmatch(cell) else [cell]
-    return [normalise(url) for url in map(parse_url, spellings) if url]
+    # A file saved on a Mac may have its accents apart from their letters.
+    spellings += [normalize("NFC", spelling) for spelling in spellings if not spelling.isascii()]
+    return list({normalise(url): None for url in map(parse_url, spellings) if url})
 
 
 def _number(cell: str) -> float | None:
