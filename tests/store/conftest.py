@@ -1,15 +1,34 @@
+import uuid
+
 import pytest
 
 from crawler.store.sqlite import SqliteStore
+from tests.support.redis import RedisCluster, RedisServer
+from tests.support.stores import redis_store
 
 
-@pytest.fixture(params=["sqlite"])
+@pytest.fixture(scope="session")
+def shared_redis():
+    with RedisServer() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def shared_cluster():
+    with RedisCluster(password="cluster secret") as cluster:
+        yield cluster
+
+
+@pytest.fixture(params=["sqlite", "redis", "cluster"])
 def open_store(request, tmp_path):
     """Opens one more connection to the test's crawl."""
-    opened = []
+    opened, name = [], uuid.uuid4().hex
 
     def open_one():
-        opened.append(SqliteStore(tmp_path / "crawl.db"))
+        if request.param == "sqlite":
+            opened.append(SqliteStore(tmp_path / "crawl.db"))
+        else:
+            opened.append(redis_store(request.getfixturevalue(f"shared_{request.param}"), name))
         return opened[-1]
 
     yield open_one

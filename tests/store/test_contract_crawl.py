@@ -5,11 +5,10 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from crawler.content.minhash import SIGNATURE_BYTES
 from crawler.model import Outcome, Status
 from crawler.store.base import GRAPH_LOG, MAX_LINKING_DOMAINS, MAX_NOTES, SCOPE_LOG, Fingerprint, Match
 from tests.support.stores import HOST, add, counts, hold, link, sync, visit, write
-
-SIGNATURE_BYTES = 128
 
 
 def page(key, seed, changed=0):

@@ -1,10 +1,21 @@
 """Short ways to drive a store. No test sleeps: a lease of no length has expired by the next call."""
 
+from scrapy.settings import BaseSettings
+
 from crawler.model import Link, Status
 from crawler.store.batch import Batch, Heartbeat, SiteWrite
+from crawler.store.redis import RedisStore, connect
 
 HOST = "a.test"
 LONG = 10_000.0
+
+
+def redis_client(server, **settings):
+    return connect(BaseSettings({"REDIS_URL": server.url, **settings}))
+
+
+def redis_store(server, name="web", **settings):
+    return RedisStore(redis_client(server, **settings), name)
 
 
 def link(key, **fields):

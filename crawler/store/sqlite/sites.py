@@ -144,8 +144,9 @@ class Sites:
         self._promote(Phase.SLEEPING, horizon, "phase = 2, wake_at = ready_at, rest_until = NULL")
         self._promote(Phase.WAITING, self._now + CLAIM_AHEAD_SECONDS, "phase = 3")
         query = "SELECT host FROM sites INDEXED BY sites_by_rank WHERE phase = 3 ORDER BY rank DESC LIMIT ?"
-        leases = []
-        for host in batch.claim_hosts + [host for (host,) in self._db.execute(query, (batch.claim,))]:
+        named, leases = set(batch.claim_hosts), []
+        best = [host for (host,) in self._db.execute(query, (batch.claim + len(named),)) if host not in named]
+        for host in batch.claim_hosts + best[: batch.claim]:
             site = self.find_or_add(host)
             if site.phase == Phase.LEASED:
                 continue

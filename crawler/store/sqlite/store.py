@@ -131,7 +131,7 @@ class SqliteStore:
         for name, entries in batch.notes.items():
             length = self._append(f"notes:{name}", entries)
             self._db.execute("DELETE FROM logs WHERE name = ? AND number < ?", (f"notes:{name}", length - MAX_NOTES))
-        if SCOPE_LOG in batch.appends:
+        if batch.appends.get(SCOPE_LOG):
             self._revise()
         self._db.executemany(
             "INSERT INTO tallies VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = value + ?2", batch.tallies.items()

@@ -1,0 +1,112 @@
+"""Sends commands in one round trip to each node, on a plain server or a cluster, and raises only our own errors."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from redis import Redis, RedisCluster, exceptions
+
+from crawler.store.redis.failures import REDIS_ERRORS, Client, address, explain, options_of
+from crawler.store.redis.scripts import scripts
+
+Argument = bytes | str | int | float
+
+
+class Call(NamedTuple):
+    key: str  # decides the node
+    words: tuple[Argument, ...]
+
+
+def command(name: str, key: str, *arguments: Argument) -> Call:
+    return Call(key, (name, key, *arguments))
+
+
+def script(name: str, key: str, *arguments: Argument) -> Call:
+    return Call(key, ("EVALSHA", scripts()[name].sha, 1, key, *arguments))
+
+
+class Caller:
+    def __init__(self, client: Client) -> None:
+        self._client, self._options = client, options_of(client)
+        self._layout_is_stale = False
+        self.place = address(self._options)
+        self.is_cluster = isinstance(client, RedisCluster)
+
+    @contextmanager
+    def plain_errors(self) -> Iterator[None]:
+        try:
+            if self._layout_is_stale:
+                self._learn_layout()
+            yield
+        except REDIS_ERRORS as error:
+            self._layout_is_stale = True  # a replica may take over
+            raise explain(error, self._options) from None
+
+    def _learn_layout(self) -> None:
+        if isinstance(self._client, RedisCluster):
+            self._client.nodes_manager.initialize(disconnect_startup_nodes_pools=False)
+        self._layout_is_stale = False
+
+    def servers(self) -> list[Redis]:
+        if isinstance(self._client, RedisCluster):
+            return [self._client.get_redis_connection(node) for node in self._client.get_primaries()]
+        return [self._client]
+
+    def _server(self, key: str) -> Redis:
+        if isinstance(self._client, RedisCluster):
+            return self._client.get_redis_connection(self._client.get_node_from_key(key))
+        return self._client
+
+    def one(self, call: Call) -> Any:
+        return self.run([call])[0]
+
+    def run(self, calls: Sequence[Call], *, atomic: bool = False) -> list[Any]:
+        """The results, in order. If this raises, any of the calls may have run, unless they were `atomic`."""
+        with self.plain_errors():
+            results = self._send(calls, atomic)
+            # Calls that met these two errors have not run, so sending them again hides no failure.
+            if moved := _failed_with(exceptions.MovedError, results):
+                self._learn_layout()
+                self._resend(calls, moved, results, atomic)
+            if unknown := _failed_with(exceptions.NoScriptError, results):
+                for server in {self._server(calls[number].key) for number in unknown}:
+                    _load_scripts(server)
+                self._resend(calls, unknown, results, atomic)
+            for result in results:
+                if isinstance(result, Exception):
+                    raise result
+            return results
+
+    def _resend(self, calls: Sequence[Call], numbers: list[int], results: list[Any], atomic: bool) -> None:
+        for number, result in zip(numbers, self._send([calls[n] for n in numbers], atomic), strict=True):
+            results[number] = result
+
+    def _send(self, calls: Sequence[Call], atomic: bool) -> list[Any]:
+        by_server: dict[Redis, list[int]] = defaultdict(list)
+        for number, call in enumerate(calls):
+            by_server[self._server(call.key)].append(number)
+        results: list[Any] = [None] * len(calls)
+        for server, numbers in by_server.items():
+            with server.pipeline(transaction=atomic) as pipeline:
+                for number in numbers:
+                    pipeline.execute_command(*calls[number].words)
+                for number, result in zip(numbers, pipeline.execute(raise_on_error=False), strict=True):
+                    results[number] = result
+        return results
+
+    def close(self) -> None:
+        for server in self.servers():
+            server.connection_pool.disconnect()
+        self._client.close()
+
+
+def _failed_with(kind: type[Exception], results: list[Any]) -> list[int]:
+    return [number for number, result in enumerate(results) if isinstance(result, kind)]
+
+
+def _load_scripts(server: Redis) -> None:
+    with server.pipeline(transaction=False) as pipeline:
+        for source, _ in scripts().values():
+            pipeline.script_load(source)
+        pipeline.execute()

@@ -1,0 +1,144 @@
+"""The contract's calls, for one named crawl in a Redis that may hold others."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from itertools import chain, islice
+from typing import Any
+
+from msgspec import json
+from xxhash import xxh32_digest
+
+from crawler.content.minhash import bands, matches_needed
+from crawler.errors import CrawlError
+from crawler.model import Record, Status
+from crawler.store.base import FORMAT_VERSION, Fingerprint, Match, SiteSummary, Totals
+from crawler.store.batch import Batch, Reply
+from crawler.store.redis import upkeep, wire
+from crawler.store.redis.calls import Argument, Call, Caller, command, script
+from crawler.store.redis.failures import Client
+from crawler.store.redis.keys import SIZE_PER_QUEUED, Slots
+from crawler.store.redis.plan import chunks, new_revision
+from crawler.store.redis.sync import Sync
+
+CLUSTER_PARTITIONS = 16
+_PAGES_PER_MATCH = 100
+_SITES_PER_TRIP = 50
+
+
+class RedisStore:
+    in_process = False
+
+    def __init__(self, client: Client, name: str) -> None:
+        self._caller = Caller(client)
+        self.place = self._caller.place
+        wanted = CLUSTER_PARTITIONS if self._caller.is_cluster else 1
+        version, partitions = self._caller.one(script("open", Slots(name, 0).crawl, FORMAT_VERSION, wanted))
+        if int(version) > FORMAT_VERSION:
+            raise CrawlError(
+                f"The crawl {name!r} in {self.place} has format {int(version)}, "
+                f"and this release reads up to {FORMAT_VERSION}: upgrade the crawler"
+            )
+        self._slots = Slots(name, int(partitions))
+
+    def sync(self, batch: Batch) -> Reply:
+        return Sync(self._caller, self._slots, batch).run()
+
+    def match(self, pages: Sequence[Fingerprint], threshold: float) -> list[Match | None]:
+        matches: list[Match | None] = []
+        for part in chunks(pages, _PAGES_PER_MATCH):
+            arguments: list[Argument] = [matches_needed(threshold)]
+            for key, url, signature in part:
+                hashed = b"".join(map(xxh32_digest, bands(signature, threshold))) if signature else b""
+                arguments += wire.pack_key(key), url, signature or b"", hashed
+            found = self._caller.one(script("match", self._slots.index, *arguments))
+            matches += [Match(match[0].decode(), match[1]) if match else None for match in found]
+        return matches
+
+    def now(self) -> float:
+        seconds, microseconds = self._caller.one(Call(self._slots.crawl, ("TIME",)))
+        return int(seconds) + int(microseconds) / 1e6
+
+    def _read(self, name: str, key: str, *arguments: Argument) -> Any:
+        return self._caller.one(command(name, self._slots.crawl + key, *arguments))
+
+    def meta(self) -> dict[str, str]:
+        return {name.decode(): value.decode() for name, value in self._read("HGETALL", "meta").items()}
+
+    def set_meta(self, values: Mapping[str, str | None]) -> None:
+        self._caller.one(script("set_meta", self._slots.crawl, new_revision(), json.encode(dict(values))))
+
+    def read_log(self, name: str, start: int, count: int) -> list[bytes]:
+        return list(self._read("LRANGE", f"log:{name}", start, start + count - 1)) if count > 0 else []
+
+    def notes(self, name: str) -> list[bytes]:
+        return list(self._read("LRANGE", f"notes:{name}", 0, -1))
+
+    def tallies(self) -> dict[str, float]:
+        return {name.decode(): float(value) for name, value in self._read("HGETALL", "tallies").items()}
+
+    def _ask_partitions(self, name: str, *arguments: Argument) -> list[Any]:
+        return self._caller.run([script(name, slot, *arguments) for slot in self._slots.partitions])
+
+    def totals(self) -> Totals:
+        counts, sites, waits = zip(*self._ask_partitions("totals"), strict=True)
+        by_status = {status: sum(int(own[status] or 0) for own in counts) for status in Status}
+        return Totals(by_status, sum(sites), min((float(wait) for wait in waits if wait), default=None))
+
+    def workers(self) -> dict[str, bytes]:
+        return {worker.decode(): report for worker, report in self._caller.one(script("workers", self._slots.crawl))}
+
+    def lookup(self, host: str, key: int) -> Record | None:
+        found = self._caller.one(script("lookup", self._slots.of(host), host, wire.pack_key(key)))
+        return wire.unpack_records(found)[0] if found else None
+
+    def site(self, host: str) -> SiteSummary | None:
+        found = self._caller.one(script("summaries", self._slots.of(host), 1, host))
+        return _summary(found[0]) if found else None
+
+    def busiest_sites(self, count: int) -> list[SiteSummary]:
+        found = chain.from_iterable(self._ask_partitions("summaries", count)) if count > 0 else ()
+        return [_summary(row) for row in sorted(found, key=lambda row: row[1][:2], reverse=True)[:count]]
+
+    def scan_queue(self) -> Iterator[tuple[str, list[Record]]]:
+        for slot in self._slots.partitions:
+            cursor = None
+            while cursor != 0:
+                cursor, sizes = self._caller.one(command("ZSCAN", slot + "sizes", cursor or 0, "COUNT", 500))
+                hosts = [host.decode() for host, size in sizes if float(size) >= SIZE_PER_QUEUED]
+                for part in chunks(hosts, _SITES_PER_TRIP):
+                    yield from self._scan_sites(slot, dict.fromkeys(part, 0))
+
+    def _scan_sites(self, slot: str, next_chunks: dict[str, int]) -> Iterator[tuple[str, list[Record]]]:
+        while next_chunks:
+            results = self._caller.run([script("scan", slot, host, chunk) for host, chunk in next_chunks.items()])
+            found = dict(zip(next_chunks, results, strict=True))
+            next_chunks = {host: chunk for host, (_, chunk) in found.items() if chunk}
+            yield from ((host, wire.unpack_records(values)) for host, (values, _) in found.items() if values)
+
+    def rescore(self, scores: Mapping[str, Mapping[int, float]], *, sites_by_size: bool = False) -> None:
+        calls = (
+            script("rescore", self._slots.of(host), int(sites_by_size), host, wire.pack_scores(part))
+            for host, by_key in scores.items()
+            for part in list(chunks(list(by_key.items()))) or [[]]  # with no scores, the site is still ranked anew
+        )
+        while trip := list(islice(calls, _SITES_PER_TRIP)):
+            self._caller.run(trip)
+
+    def exclusive(self) -> AbstractContextManager[None]:
+        return upkeep.exclusive(self._caller, self._slots)
+
+    def clear(self) -> None:
+        upkeep.clear(self._caller, self._slots)
+
+    def warnings(self) -> list[str]:
+        return upkeep.warnings(self._caller)
+
+    def close(self) -> None:
+        self._caller.close()
+
+
+def _summary(row: list[Any]) -> SiteSummary:
+    host, counts, worker, wait, delay, resting, state = row
+    holder = None if worker is None else worker.decode()
+    by_status = dict(zip(Status, counts, strict=True))
+    return SiteSummary(host.decode(), by_status, holder, float(wait), float(delay), bool(resting), state)

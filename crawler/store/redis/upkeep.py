@@ -1,0 +1,77 @@
+"""What is done to a crawl as a whole: locking it, clearing it, and checking the servers that hold it."""
+
+import secrets
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from redis import Redis, exceptions
+
+from crawler.errors import StoreUnavailable
+from crawler.store.redis.calls import Call, Caller, script
+from crawler.store.redis.keys import Slots, site_of
+from crawler.store.redis.plan import new_revision
+
+# How long a killed holder keeps the others waiting. A live one renews the lock.
+_LOCK_SECONDS = 6
+
+
+@contextmanager
+def exclusive(caller: Caller, slots: Slots) -> Iterator[None]:
+    token, done = secrets.token_hex(8), threading.Event()
+    hold = script("lock", slots.crawl, token, _LOCK_SECONDS * 1000)
+
+    def renew() -> None:
+        while not done.wait(_LOCK_SECONDS / 4):
+            with suppress(StoreUnavailable):
+                caller.one(hold)
+
+    while not caller.one(hold):
+        time.sleep(0.02)
+    renewer = threading.Thread(target=renew, name="redis-lock", daemon=True)
+    renewer.start()
+    try:
+        yield
+    finally:
+        done.set()
+        renewer.join()
+        with suppress(StoreUnavailable):  # it expires anyway
+            caller.one(script("lock", slots.crawl, token, 0))
+
+
+def clear(caller: Caller, slots: Slots) -> None:
+    """Each slot is forgotten in one step. The sweep only frees memory, so it may be interrupted or overtaken."""
+    emptied = [*slots.partitions, slots.index]
+    first_ids = dict(zip(emptied, caller.run([script("clear", slot) for slot in emptied]), strict=True))
+    caller.one(script("clear", slots.crawl, new_revision()))
+    with caller.plain_errors():
+        for server in caller.servers():
+            cursor = None
+            while cursor != 0:
+                cursor, keys = server.scan(cursor or 0, match=slots.site_pattern, count=2_000)
+                orphans = defaultdict(list)
+                for key in keys:
+                    if (site := site_of(key)) and site[1] < first_ids.get(site[0], 0):
+                        orphans[site[0]].append(key)
+                caller.run([Call(slot, ("UNLINK", *own)) for slot, own in orphans.items()])
+
+
+def warnings(caller: Caller) -> list[str]:
+    with caller.plain_errors():
+        risks = dict.fromkeys(risk for server in caller.servers() for risk in _risks(server))
+    return [f"Redis at {caller.place} {risk}" for risk in risks]
+
+
+def _risks(server: Redis) -> Iterator[str]:
+    # From INFO, since hosted servers often disable CONFIG.
+    try:
+        info = server.info()
+    except exceptions.ResponseError:
+        yield "does not show its settings: check that it has `appendonly yes` and `maxmemory-policy noeviction`"
+        return
+    if (policy := str(info.get("maxmemory_policy"))).startswith("allkeys"):
+        yield f"has the eviction policy {policy}, which can drop parts of the crawl: set `maxmemory-policy noeviction`"
+    if not info.get("aof_enabled"):
+        yield "has no AOF, so a restart loses the crawl since its last snapshot: set `appendonly yes`"

@@ -1,0 +1,143 @@
+"""Real Redis servers on loopback, alone or as a cluster, that tests may kill and start again."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from urllib.parse import quote
+
+import pytest
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+_SLOTS = 16_384
+DURABLE = ("--appendonly", "yes", "--appendfsync", "always")
+
+
+def need_redis():
+    if shutil.which("redis-server") is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("redis-server is not installed")
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+
+
+def wait_until(condition, what, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"Still waiting for {what}")
+        time.sleep(0.02)
+
+
+class RedisServer:
+    """`with RedisServer("--maxmemory", "5mb") as server`. Its port and files last through `kill` and `start`."""
+
+    def __init__(self, *arguments, password=None, cluster=False):
+        need_redis()
+        self.port, bus_port = free_ports(2)
+        self.bus_port = bus_port if cluster else None
+        self.folder = Path(tempfile.mkdtemp(prefix="redis-"))
+        self.url = f"redis://{f':{quote(password, safe=str())}@' if password else ''}127.0.0.1:{self.port}/0"
+        self.client = redis.Redis("127.0.0.1", self.port, password=password, protocol=2, retry=Retry(NoBackoff(), 0))
+        self.arguments = ["--bind", "127.0.0.1", "--port", self.port, "--save", "", "--logfile", "log", *arguments]
+        if password:
+            self.arguments += ["--requirepass", password, "--masterauth", password]
+        if cluster:
+            self.arguments += ["--cluster-enabled", "yes", "--cluster-port", bus_port]
+        self.process = None
+
+    def start(self, *, wait_for_data=True):
+        self.process = subprocess.Popen(["redis-server", *map(str, self.arguments)], cwd=self.folder)
+        wait_until(lambda: self._answers(wait_for_data), "redis-server")
+        return self
+
+    def _answers(self, wait_for_data):
+        if self.process.poll() is not None:
+            raise RuntimeError(f"redis-server ended: {[log.read_text() for log in self.folder.glob('log')]}")
+        try:
+            return self.client.ping()
+        except redis.BusyLoadingError:
+            return not wait_for_data
+        except redis.ConnectionError:
+            return False
+
+    def freeze(self):
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitpid(self.process.pid, os.WUNTRACED)
+
+    def thaw(self):
+        self.process.send_signal(signal.SIGCONT)
+
+    def kill(self):
+        """As in a crash."""
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+        self.client.connection_pool.disconnect()
+
+    def stop(self):
+        """For good: its files go too."""
+        self.kill()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def __enter__(self):
+        try:
+            return self.start()
+        except BaseException:
+            self.stop()
+            raise
+
+    def __exit__(self, *_):
+        self.stop()
+
+
+class RedisCluster:
+    """Three primaries in `nodes`; `url` is that of the first."""
+
+    def __init__(self, *arguments, password=None):
+        self._make_node = lambda: RedisServer(*arguments, password=password, cluster=True)
+        self.nodes = []
+
+    @property
+    def url(self):
+        return self.nodes[0].url
+
+    def start(self):
+        for number in range(3):
+            self.nodes.append(node := self._make_node())
+            run = node.start().client.execute_command
+            run("CLUSTER", "ADDSLOTSRANGE", _SLOTS * number // 3, _SLOTS * (number + 1) // 3 - 1)
+            run("CLUSTER", "SET-CONFIG-EPOCH", number + 1)
+            for other in self.nodes[:-1]:
+                run("CLUSTER", "MEET", "127.0.0.1", other.port, other.bus_port)
+        self.wait_until_up()
+        return self
+
+    def wait_until_up(self):
+        def is_up(node):
+            return b"cluster_state:ok" in node.client.execute_command("CLUSTER", "INFO")
+
+        wait_until(lambda: all(map(is_up, self.nodes)), "the cluster")
+
+    def stop(self):
+        for node in self.nodes:
+            node.stop()
+
+    def __enter__(self):
+        try:
+            return self.start()
+        except BaseException:
+            self.stop()
+            raise
+
+    def __exit__(self, *_):
+        self.stop()
