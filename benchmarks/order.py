@@ -106,7 +106,7 @@ def plot(curves: dict[str, np.ndarray], best: np.ndarray, path: Path) -> None:
         axes.plot(curve, "--" if name == "largest-site" else "-", label=name)
     axes.set(xlabel="pages fetched", ylabel="share of all PageRank gathered", xlim=(0, len(best)), ylim=(0, None))
     axes.grid(alpha=0.3)
-    axes.legend(loc="lower right", ncols=2)
+    figure.legend(loc="outside right upper")
     figure.savefig(path, dpi=90)
 
 

@@ -143,7 +143,7 @@ def main() -> None:
         adaptive = simulate(workload, [load_policy("adaptive")])
         print(f"  adaptive     fresh {adaptive.freshness:.3f}  {adaptive.revisits:>9,} revisits")
         results = {"adaptive": [adaptive], "fixed": [], "optimal": [], "rates known": []}
-        for share in (0.125, 0.25, 0.5, 1) if args.plot else (1,):
+        for share in (0.5, 0.75, 1, 1.25) if args.plot else (1,):
             for name, run in ("fixed", run_fixed), ("optimal", run_optimal), ("rates known", run_known):
                 started = time.process_time()
                 result = run(workload, share * adaptive.revisits)

@@ -61,10 +61,20 @@ def _is_line(node: LexborNode) -> bool:
     if node.tag in _BLOCKS:
         return BLOCK_MARK not in node.text(deep=False)
     parent = node.parent
-    if node.tag not in _INLINE or parent is None:
+    if node.tag not in _INLINE or parent is None or parent.tag not in ("body", "main", "div", "section"):
         return False
-    loose_text = parent.text(deep=False) if parent.tag in ("body", "main", "div", "section") else ""
-    return BLOCK_MARK in loose_text and loose_text.isspace()
+    return _ends_block(node, "prev") and _ends_block(node, "next")
+
+
+def _ends_block(node: LexborNode, direction: str) -> bool:
+    """Whether only white space parts a node from the edge of its block."""
+    for _ in range(3):
+        node = getattr(node, direction)
+        if node is None or BLOCK_MARK in (node.text_content or ""):
+            return True
+        if not node.is_empty_text_node:
+            break
+    return False
 
 
 def _box_under(label: LexborNode, root: LexborNode) -> list[LexborNode]:

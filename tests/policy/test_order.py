@@ -56,7 +56,7 @@ def test_focused_takes_the_mean_of_the_linking_pages():
         score(strategy, f"{URL}/everywhere", text="Fish")
         repeated = score(strategy, f"{URL}/repeated", text="Music")
     once = score(strategy, text="Music")
-    assert score(strategy, f"{URL}/everywhere", text="Music") < once < repeated < 2 * once
+    assert score(strategy, f"{URL}/everywhere", text="Music") < once < repeated < 3 * once
 
 
 def test_focused_learns_words_from_titles_and_forgets_old_ones(monkeypatch):

@@ -162,7 +162,8 @@ def test_a_users_policy_loads_by_import_path(tmp_path, monkeypatch):
     [
         ("best", None, "adaptive, optimal"),
         ("optimal", None, "needs RECRAWL_BUDGET"),
-        ("optimal", 0, "positive"),
+        ("optimal", 0, "needs RECRAWL_BUDGET"),
+        ("optimal", -1, "positive"),
         ("optimal", float("nan"), "positive"),
         ("no.such.Policy", None, "cannot import"),
         ("pathlib.Path", None, "plan"),

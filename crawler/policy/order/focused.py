@@ -14,7 +14,7 @@ LEARNED_WORD_WEIGHT = 0.3
 # What is left of a page's promise after each off-topic page, so that the crawl crosses a few and then turns back.
 DECAY = 0.4
 # The more links a page has, the less it says about each.
-FEW_LINKS, DILUTION = 10, 0.3
+FEW_LINKS, DILUTION = 10, 0.2
 DEPTH_PENALTY = 1e-6
 MAX_REMEMBERED = 25_000
 
@@ -59,7 +59,7 @@ class Focused(Strategy):
         self._topic = Topic(topic or "")
         if not self._topic:
             raise InputError('CRAWL_ORDER=focused needs a topic of one or more words: add -a topic="..."')
-        self._by_link = _Means(doubt=0.5)
+        self._by_link = _Means(doubt=2.0)
         self._by_title_word = _Means(doubt=1.0)
 
     def score_links(self, source: Source, urls: Sequence[str], anchors: Sequence[str]) -> Sequence[float]:

@@ -21,8 +21,9 @@ class Policy(Protocol):
 
 
 def load_policy(name: str, budget_per_day: float | None = None) -> Policy:
-    """A class is given the budget if its constructor has a `budget_per_day` parameter."""
+    """A class is given the budget if its constructor has a `budget_per_day` parameter. Zero is no budget."""
     cls = find_class("RECRAWL_POLICY", name, POLICIES, "plan")
+    budget_per_day = budget_per_day or None
     if budget_per_day is not None and not 0 < budget_per_day < math.inf:
         raise InputError(f"RECRAWL_BUDGET must be a positive number of fetches per day, not {budget_per_day}")
     parameter = signature(cls).parameters.get("budget_per_day")
