@@ -78,7 +78,7 @@ def host_of(site):
 
 
 def url_of(number, host):
-    return f"https://{host}/articles/{2000 + number % 25}/some-words-of-the-page-title-{number:06}.html"
+    return f"https://{host}/articles/{2000 + number % 25}/some-words-from-the-pages-own-title-{number:06}.html"
 
 
 def link_to(number, host):

@@ -50,12 +50,14 @@ class Caller:
 
     def servers(self) -> list[Redis]:
         if isinstance(self._client, RedisCluster):
-            return [self._client.get_redis_connection(node) for node in self._client.get_primaries()]
+            nodes = self._client.get_primaries()  # type: ignore[no-untyped-call]
+            return [self._client.get_redis_connection(node) for node in nodes]
         return [self._client]
 
     def _server(self, key: str) -> Redis:
         if isinstance(self._client, RedisCluster):
-            return self._client.get_redis_connection(self._client.get_node_from_key(key))
+            node = self._client.get_node_from_key(key)  # type: ignore[no-untyped-call]
+            return self._client.get_redis_connection(node)
         return self._client
 
     def one(self, call: Call) -> Any:
@@ -90,7 +92,7 @@ class Caller:
         for server, numbers in by_server.items():
             with server.pipeline(transaction=atomic) as pipeline:
                 for number in numbers:
-                    pipeline.execute_command(*calls[number].words)
+                    pipeline.execute_command(*calls[number].words)  # type: ignore[no-untyped-call]
                 for number, result in zip(numbers, pipeline.execute(raise_on_error=False), strict=True):
                     results[number] = result
         return results

@@ -61,7 +61,7 @@ def _url_options(url: object) -> dict[str, Any]:
         parts = urlsplit(str(url))
         # After an unescaped / ? or # in a password, its first half would be taken for the address and be printed.
         if parts.scheme == "unix" or "@" not in parts.path + parts.fragment + parts.query.partition("=")[0]:
-            return dict(parse_url(str(url)))
+            return dict(parse_url(str(url)))  # type: ignore[no-untyped-call]
     except ValueError:
         pass
     raise InputError(

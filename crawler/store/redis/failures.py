@@ -25,7 +25,7 @@ _PASSING_TROUBLES = {
 
 def options_of(client: Client) -> dict[str, Any]:
     if isinstance(client, RedisCluster):
-        node = min(client.get_nodes(), key=lambda node: node.name)
+        node = min(client.get_nodes(), key=lambda node: node.name)  # type: ignore[no-untyped-call]
         client = client.get_redis_connection(node)
     return dict(client.connection_pool.connection_kwargs)
 

@@ -34,8 +34,7 @@ PARTITION_KEYS = {
 }
 # Within a partition, after `s:<site id>:`.
 SITE_KEYS = {
-    "urls": "hash: URL key to URL record",
-    "q<chunk>": "sorted set: up to 128 queued URL keys, by score",
+    "urls": "hash: URL key to URL record, and `q<number>` to a chunk of the queue",
     "heads": "sorted set: chunk, by its best score",
     "later": "sorted set: URL key, by when it is due",
     "due": "sorted set: URL key that is due, by score",

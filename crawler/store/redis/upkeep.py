@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import cast
 
 from redis import Redis, exceptions
 
@@ -52,7 +53,7 @@ def clear(caller: Caller, slots: Slots) -> None:
             while cursor != 0:
                 cursor, keys = server.scan(cursor or 0, match=slots.site_pattern, count=2_000)
                 orphans = defaultdict(list)
-                for key in keys:
+                for key in cast("list[bytes]", keys):
                     if (site := site_of(key)) and site[1] < first_ids.get(site[0], 0):
                         orphans[site[0]].append(key)
                 caller.run([Call(slot, ("UNLINK", *own)) for slot, own in orphans.items()])

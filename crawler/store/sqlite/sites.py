@@ -82,15 +82,17 @@ class Sites:
         site.phase, site.token, site.worker, site.bias = Phase.IDLE, None, None, write.bias
         site.rest_until = None if write.rest is None else self._now + write.rest
 
-    def expire_leases(self) -> None:
+    def _expire_leases(self) -> None:
         query = "SELECT host FROM sites WHERE phase != 0 AND phase = ? AND wake_at <= ?"
         for (host,) in self._db.execute(query, (Phase.LEASED.value, self._now)).fetchall():
             site = self.find_or_add(host)
-            if site.phase == Phase.LEASED and site.wake_at <= self._now:
-                site.ready_at = max(site.ready_at, site.wake_at + site.delay)
-                site.phase, site.token, site.worker, site.abandoned = Phase.IDLE, None, None, True
+            site.ready_at = max(site.ready_at, site.wake_at + site.delay)
+            site.phase, site.token, site.worker, site.abandoned = Phase.IDLE, None, None, True
+        self.save()
 
     def save(self) -> None:
+        if not self._open:
+            return
         for site in self._open.values():
             if site.phase != Phase.LEASED:
                 self._schedule(site)
@@ -141,6 +143,7 @@ class Sites:
 
     def claim(self, batch: Batch, horizon: float, worker: str) -> list[Lease]:
         """Call after `save`, since it picks from the table."""
+        self._expire_leases()
         self._promote(Phase.SLEEPING, horizon, "phase = 2, wake_at = ready_at, rest_until = NULL")
         self._promote(Phase.WAITING, self._now + CLAIM_AHEAD_SECONDS, "phase = 3")
         query = "SELECT host FROM sites INDEXED BY sites_by_rank WHERE phase = 3 ORDER BY rank DESC LIMIT ?"

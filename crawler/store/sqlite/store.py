@@ -117,7 +117,6 @@ class SqliteStore:
                     reply.refills[site.host] = urls.refill(site, write, horizon)
                 if write.release:
                     sites.release(site, write)
-            sites.expire_leases()
             sites.save()
             reply.leases = sites.claim(batch, horizon, batch.heartbeat.worker if batch.heartbeat else "")
             sites.survey(batch.horizon, reply)

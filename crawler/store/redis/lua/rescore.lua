@@ -9,7 +9,7 @@ if not site then return end
 for at = 1, #ARGV[3], 16 do
   local key, score = struct.unpack('>c8d', ARGV[3], at)
   local url = urls.load(site, key)
-  if url and url.status == QUEUED then queue.put(site, url.place, key, score) end
+  if url and url.status == QUEUED then queue.move(site, url.place, key, score) end
 end
 sites.schedule_all(ARGV[1] == '1')
 sites.save()

@@ -5,16 +5,17 @@
 -- Result: {records without their parents, the next chunk or nil}.
 --include prelude queue sites urls
 
-local CHUNKS_PER_CALL = 8
+local CHUNKS_PER_CALL = 16
 local site, first, records = sites.find(ARGV[1]), tonumber(ARGV[2]), {}
 if not site then return {records, false} end
 local last = math.min(site.chunk, first + CHUNKS_PER_CALL - 1)
 for chunk = first, last do
-  local found = call('ZRANGE', queue.key(site, chunk), 0, -1, 'WITHSCORES')
-  for i = 1, #found, 2 do
-    local url = urls.load(site, found[i])
+  local entries = queue.read(site, chunk)
+  for at = 1, #entries, ENTRY_BYTES do
+    local score, key = struct.unpack('>dc8', entries, at)
+    local url = urls.load(site, key)
     url.parent = false
-    urls.report(records, site, found[i], url, tonumber(found[i + 1]))
+    urls.report(records, site, key, url, score)
   end
 end
 return {records, last < site.chunk and last + 1}

@@ -11,11 +11,11 @@ local function has_room(site, url, status, group)
 end
 
 local function merge(site, key, url, depth, score, gain)
-  if optional(gain) and gain ~= 0 then
-    local sum = optional(queue.score(site, url.place, key) + gain)
-    if sum then queue.put(site, url.place, key, sum) end
-  elseif optional(score) then
-    queue.raise(site, url.place, key, score)
+  local old = queue.score(site, url.place, key)
+  if sane(gain) ~= 0 then
+    queue.move(site, url.place, key, optional(old + gain) or old)
+  elseif score > old then
+    queue.move(site, url.place, key, score)
   end
   if depth < url.depth then
     url.depth = depth

@@ -16,9 +16,9 @@ local function open_site(host, packed, id, phase, wake_at, rank, bias, ready_at,
   local site = {
     host = host, packed = packed, id = id, prefix = string.format('%ss:%x:', prefix, id), phase = phase,
     wake_at = wake_at, rank = rank, bias = bias, ready_at = ready_at, delay = delay, rest_until = rest_until,
-    abandoned = abandoned, listed = listed, token = token, worker = worker, chunk = chunk, touched = {},
+    abandoned = abandoned, listed = listed, token = token, worker = worker, chunk = chunk,
     counts = {[QUEUED] = queued, fetched, failed, skipped, refused, parked},
-    old_phase = phase, old_position = false, old_size = false, fill = false,
+    old_phase = phase, old_position = false, old_size = false, chunks = {}, touched = {},
   }
   site.old_position, site.old_size = site_position(site), listed and site_size(site)
   open_sites[#open_sites + 1], open_by_host[host] = site, site
