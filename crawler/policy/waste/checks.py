@@ -1,0 +1,88 @@
+"""Doubtful rules are re-checked: a URL that one of them collapsed is fetched, and compared with the page we kept."""
+
+import struct
+import zlib
+
+import msgspec
+
+from crawler.content.urls import hash_key
+from crawler.policy.waste.reading import Reading
+from crawler.policy.waste.rules import Reduced
+from crawler.policy.waste.twins import MARKS, bears, marks_of, own_marks
+
+_MAX_GROUPS = 128
+_MAX_PAGES = 512
+_FIRST_CHECK_AFTER_LINKS = 4
+_MAX_LINKS_BETWEEN_CHECKS = 2000
+_LAST_CHECKS = 8
+_CONFIRMATIONS_TO_TRUST = 10
+_TRUSTED_LINKS = 100
+_RECORD = struct.Struct(f"<IQ{MARKS}H")  # a hash of the short URL, the exact key, the marks
+
+
+class Schedule(msgspec.Struct, array_like=True, gc=False):
+    links: int = 0
+    check_at_links: int = _FIRST_CHECK_AFTER_LINKS
+    last_checks: int = _LAST_CHECKS
+    has_page: bool = False
+
+
+class Checks(msgspec.Struct, array_like=True):
+    schedules: dict[int, Schedule] = {}
+    pages: bytes = b""
+    confirmations: int = 0
+
+    def count_link(self, group: int) -> None:
+        if group not in self.schedules:
+            if len(self.schedules) >= _MAX_GROUPS:
+                del self.schedules[min(self.schedules, key=lambda other: self.schedules[other].last_checks)]
+            self.schedules[group] = Schedule()
+        self.schedules[group].links += 1
+
+    def remember(self, reduced: Reduced, marks: list[int]) -> None:
+        if reduced.doubtful:
+            self.count_link(reduced.group)
+            self.schedules[reduced.group].has_page = True
+        if marks:
+            record = _RECORD.pack(_hash(reduced.short), hash_key(reduced.exact), *(marks * MARKS)[:MARKS])
+            self.pages = (self.pages + record)[-_RECORD.size * _MAX_PAGES :]
+
+    def contradicts(self, reduced: Reduced, reading: Reading) -> bool:
+        """Whether this page differs from another with the same key. If there is none, it is kept to compare with."""
+        place = self.pages.rfind(struct.pack("<I", _hash(reduced.short)))
+        if place < 0 or place % _RECORD.size:
+            self.remember(reduced, marks_of(reading))
+            return False
+        _, exact, *marks = _RECORD.unpack_from(self.pages, place)
+        if exact == hash_key(reduced.exact):
+            return False
+        # A page that is all new, yet bears the marks, is one whose text we have forgotten.
+        has_more = not (reading.mostly_new or reduced.drops_only_tokens)
+        if reading.fruitful and (has_more or not bears(own_marks(reading), marks)):
+            self.schedules.pop(reduced.group, None)
+            self.confirmations = 0
+            return True
+        self.confirmations += 1
+        return False
+
+    def fetched_keys(self) -> list[int]:
+        """The exact keys of recent pages, which need no second fetch when a rule is withdrawn."""
+        return [record[1] for record in _RECORD.iter_unpack(self.pages)]
+
+    def take_samples(self, idle: bool) -> list[int]:
+        groups = []
+        # Once rules have held up often, each further group is checked just once before it grows large.
+        trusted = self.confirmations >= _CONFIRMATIONS_TO_TRUST
+        for group, schedule in self.schedules.items():
+            if schedule.has_page and schedule.links >= max(schedule.check_at_links, _TRUSTED_LINKS * trusted):
+                schedule.check_at_links = schedule.links + min(5 * schedule.links, _MAX_LINKS_BETWEEN_CHECKS)
+                schedule.last_checks = max(schedule.last_checks - 1, _LAST_CHECKS // 2)
+                groups.append(group)
+            elif idle and schedule.last_checks > 0:
+                schedule.last_checks = 0 if trusted else schedule.last_checks - 1
+                groups.append(group)
+        return groups
+
+
+def _hash(url: str) -> int:
+    return zlib.crc32(url.encode("utf-8", "replace"))

@@ -1,0 +1,95 @@
+"""URLs seen as patterns and as named parts."""
+
+import re
+import zlib
+from functools import lru_cache
+from typing import NamedTuple
+
+from crawler.content.sessions import parameters_of
+from crawler.content.urls import target_of
+
+MAX_PATTERN_CHARACTERS = 120
+ANY_TOKEN = "{id}"  # also the name of a parameter that has none, as in ?1699999999
+_MAX_URL_CHARACTERS = 2048
+
+_TOKEN_CHARACTERS = re.compile(r"[0-9A-Za-z_-]{6,}").fullmatch
+_WORDS_AND_NUMBER = re.compile(r"(?:[A-Z]?[a-z]{2,15}[-_])*[A-Z]?[a-z]{,15}[-_]?[0-9]{,3}").fullmatch
+_NUMBER = re.compile(r"[0-9]+")
+_WORD = re.compile(r"(?<![0-9A-Za-z])[A-Za-z]+(?![0-9A-Za-z])")
+_SCRIPTS = (".php", ".asp", ".aspx", ".jsp", ".cfm", ".cgi", ".pl", ".do", ".action")
+
+
+class Patterns(NamedTuple):
+    """For /shop/2026/shoes?size=9 these are /shop/#/shoes?size, /shop/#/*?size and /shop/**?"""
+
+    exact: str
+    siblings: str
+    area: str
+
+
+def is_token(text: str) -> bool:
+    """Whether a segment or value looks made by a machine. That alone never makes it a session ID."""
+    return len(text) >= 6 and _TOKEN_CHARACTERS(text) is not None and not _WORDS_AND_NUMBER(text)
+
+
+def patterns_of(url: str) -> Patterns:
+    return _patterns_of(url[:_MAX_URL_CHARACTERS])
+
+
+@lru_cache(maxsize=2048)
+def _patterns_of(url: str) -> Patterns:
+    path, mark, query = target_of(url).partition("?")
+    shape = _shape(path)
+    if "#" in url:
+        shape += "#" + _shape(url.partition("#")[2])
+    names = ""
+    if query:
+        fields = query.replace(";", "&").split("&")
+        names = "?" + _NUMBER.sub("#", "&".join(sorted({_name_of(field) for field in fields})))
+    folder = shape[: shape.rfind("/") + 1]
+    top_end = shape.find("/", 1)
+    area = f"{shape[:top_end]}/**" if top_end > 0 else shape if query else "/**"
+    limit = MAX_PATTERN_CHARACTERS
+    return Patterns((shape + names)[:limit], f"{folder}*{names}"[:limit], area[:limit] + mark)
+
+
+def _name_of(field: str) -> str:
+    name, equals, _ = field.partition("=")
+    return ANY_TOKEN if not equals and is_token(name) else name
+
+
+def _shape(path: str) -> str:
+    segments = [segment.partition(";")[0] for segment in path.split("/")] if ";" in path else path.split("/")
+    return _NUMBER.sub("#", "/".join([ANY_TOKEN if is_token(segment) else segment for segment in segments]))
+
+
+def scope_of(url: str) -> str:
+    """The path pattern that a rule is learned and checked for: one script, or one folder of articles."""
+    shape = _shape(target_of(url).partition("?")[0])
+    folder, _, name = shape.rpartition("/")
+    is_script = name.endswith(_SCRIPTS) or not (folder or "-" in name or "_" in name)
+    return (shape if is_script else folder + "/*")[:MAX_PATTERN_CHARACTERS]
+
+
+def parts_of(url: str) -> dict[str, str]:
+    """A URL's values by name. Parameters go by their own names, and path segments by "/1", "/2" and so on."""
+    segments = target_of(url).partition("?")[0].split("/")
+    parts = {f"/{place}": segment.partition(";")[0] for place, segment in enumerate(segments) if place}
+    for name, value in parameters_of(url):
+        if not value and is_token(name):
+            name, value = ANY_TOKEN, name
+        parts[name] = f"{parts[name]}&{value}" if name in parts else value
+    return parts
+
+
+def vocabulary_of(url: str) -> int:
+    """The plain words in a URL, as a set of 256 bits."""
+    bits = 0
+    for word in _WORD.findall(target_of(url)):
+        bits |= 1 << (zlib.crc32(word.encode()) & 255)
+    return bits
+
+
+def group_of(name: str) -> int:
+    """The number, 31 bits and never 0, under which the store parks a group's URLs."""
+    return zlib.crc32(name.encode("utf-8", "replace")) >> 1 or 1

@@ -1,0 +1,132 @@
+"""Reads a site's pages: which text is a page's own, and whether any of it is new to the site."""
+
+import zlib
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from crawler.content.html import Document
+from crawler.content.minhash import signature
+from crawler.content.shingles import Hashes, Mask, Shingles, among, covered, distinct, shingle, split_words
+from crawler.policy.waste.memory import TextMemory
+from crawler.policy.waste.novelty import date_words, echoes, says_something
+from crawler.policy.waste.template import PAGES_TO_LEARN, Template
+
+EARLY_PAGES = 5
+_MAX_SHINGLES_REMEMBERED = 1024
+_PLAINLY_NEW_WORDS = 48  # more than a calendar's whole vocabulary
+_PASSAGE_WORDS = 8
+_MAX_IMAGES = 50
+_MAX_FRAME_NODES = 8
+
+
+class Reading(NamedTuple):
+    page: Shingles
+    own: Mask  # the chunks outside the template
+    unseen: Mask  # the chunks that the site had not shown
+    images: list[int]
+    new_images: list[int]
+    fruitful: bool
+    signature: bytes | None
+
+    @property
+    def mostly_new(self) -> bool:
+        """A known page beside a new advert is fruitful, but not mostly new."""
+        lengths = self.page.chunk_lengths
+        is_large_part = 2 * lengths[self.own & self.unseen].sum() >= lengths[self.own].sum()
+        return self.fruitful and bool(is_large_part or self.new_images)
+
+
+class Reader(msgspec.Struct, array_like=True):
+    memory: TextMemory = msgspec.field(default_factory=TextMemory)
+    template: Template = msgspec.field(default_factory=Template)
+    # The first pages are signed with their frames on. Their later copies must be given the same signatures.
+    early_signatures: dict[int, bytes] = {}
+
+    def learn(self, url: str, document: Document) -> Reading:
+        page = shingle(document.blocks)
+        in_template = self.template.holds(page.chunks)
+        images = _image_names(document)
+        extras = np.array([_hash(document.title or ""), *images], np.uint32)
+        seen = self.memory.visit(np.concatenate((extras, page.chunks)))
+        unseen_chunks = ~(seen[len(extras) :] | in_template)
+        in_unseen_chunk = unseen_chunks.repeat(page.chunk_lengths)
+        doubtful = (in_unseen_chunk & page.whole).nonzero()[0][:_MAX_SHINGLES_REMEMBERED]
+        known = page.whole & ~in_unseen_chunk
+        known[doubtful] = self.memory.visit(page.hashes[doubtful])
+        unseen = ~covered(known, page.reaches)
+
+        has_news = _is_plainly_new(page, unseen) or (
+            bool(unseen.any())
+            and says_something(page, unseen, doubtful, echoes(page.words, url), document, self.memory)
+        )
+        is_early = self.template.pages < EARLY_PAGES
+        if has_news and _has_new_passage(unseen):
+            # While the template is unknown, two pages are reason enough to leave text out.
+            repeated = self.template.has_met(page.chunks) if is_early else False
+            in_template = self.template.learn(page.chunks, in_template) | repeated
+        signed = self._sign(document, page, ~in_template)
+        if is_early and signed and len(self.early_signatures) < EARLY_PAGES:
+            self.early_signatures[_fingerprint(page)] = signed
+        new_images = [] if has_news else [image for image, old in zip(images, seen[1:], strict=False) if not old]
+        fruitful = has_news or bool(new_images) or (not seen[0] and self._is_home_of_known_text(document, page, unseen))
+        return Reading(page, ~in_template, unseen_chunks, images, new_images, fruitful, signed)
+
+    def sign(self, document: Document) -> bytes | None:
+        page = shingle(document.blocks)
+        return self._sign(document, page, ~self.template.holds(page.chunks))
+
+    def _sign(self, document: Document, page: Shingles, own: Mask) -> bytes | None:
+        if early := self.early_signatures.get(_fingerprint(page)):
+            return early
+        if self.template.pages < PAGES_TO_LEARN:
+            own = own & ~among(page.chunks, _declared_frame(document))
+        return signature(page.hashes[page.whole & own.repeat(page.chunk_lengths)])
+
+    def _is_home_of_known_text(self, document: Document, page: Shingles, unseen: Mask) -> bool:
+        """A post that a listing has shown in full brings no new text, yet is the first page to be headed by it."""
+        title = np.sort(split_words([document.title or ""]).hashes)
+        for heading in document.tree.css("h1, h2")[:3]:
+            words = split_words([heading.text()])
+            named = words.hashes[~words.has_digit & ~among(words.hashes, date_words())]
+            if len(named) < 2 or among(named, np.sort(page.words.hashes[unseen])).any():
+                continue
+            if among(named, title).all() and not self.memory.visit(named.sum(dtype=np.uint32, keepdims=True))[0]:
+                return True
+        return False
+
+
+def _declared_frame(document: Document) -> Hashes:
+    """On a site's first pages, its tags are all there is to tell the frame by."""
+    nodes = document.tree.css("nav, footer, [role=navigation], [role=contentinfo]")[:_MAX_FRAME_NODES]
+    lines = [line for node in nodes for line in node.text().replace("\n", " ").splitlines()]
+    return np.sort(shingle(lines).chunks) if lines else np.empty(0, np.uint32)
+
+
+def _image_names(document: Document) -> list[int]:
+    """A photograph's page may have no words. Queries are ignored, since counters and captchas vary them."""
+    sources = [image.attrs.get("src") or "" for image in document.tree.tags("img")[:_MAX_IMAGES]]
+    paths = [source.partition("?")[0].partition(";")[0] for source in sources if not source.startswith("data:")]
+    # The start of a path may hold a session ID, or grow with each relative link.
+    return [_hash(path.rpartition("/")[2]) for path in paths]
+
+
+def _hash(text: str) -> int:
+    return zlib.crc32(text.encode("utf-8", "replace"))
+
+
+def _is_plainly_new(page: Shingles, unseen: Mask) -> bool:
+    text: Hashes = page.words.hashes[unseen & ~page.words.has_digit]
+    mostly_words = 4 * len(text) >= 3 * np.count_nonzero(unseen)
+    return bool(mostly_words) and len(distinct(text[:256])) >= _PLAINLY_NEW_WORDS
+
+
+def _has_new_passage(unseen: Mask) -> bool:
+    """Scattered edits make a copy, not a different page, and a copy must not teach the template."""
+    in_runs = np.count_nonzero(unseen[1:] & unseen[:-1]) + 1
+    return bool(in_runs >= min(_PASSAGE_WORDS, len(unseen) / 10))
+
+
+def _fingerprint(page: Shingles) -> int:
+    return int(page.chunks.sum(dtype=np.uint64))

@@ -1,0 +1,54 @@
+"""What the detectors are told, and what they answer."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from crawler.reasons import Refusal
+
+
+@dataclass(frozen=True)
+class Detectors:
+    """The settings for one domain. Parameter names match in any case."""
+
+    session_ids: bool = True
+    url_limits: bool = True
+    low_yield: bool = True
+    soft_404: bool = True
+    spam: bool = True
+    mirrors: bool = True
+    max_url_length: int = 2083
+    keep_parameters: frozenset[str] = frozenset()
+    drop_parameters: frozenset[str] = frozenset()
+
+    def __post_init__(self) -> None:
+        for names in "keep_parameters", "drop_parameters":
+            object.__setattr__(self, names, frozenset(name.lower() for name in getattr(self, names)))
+
+
+class Verdict(NamedTuple):
+    """A refusal without a group is final. With one, the URL is parked in that group.
+
+    `variant` is set when a doubtful rule changed the key: the URL is queued under `key`, and also parked under the
+    variant's exact key and group, so that withdrawing the rule loses no page.
+    """
+
+    key: int
+    refusal: Refusal | None = None
+    demoted: bool = False
+    group: int = 0
+    variant: tuple[int, int] | None = None
+
+
+class Note(NamedTuple):
+    kind: Literal["rule", "withdrawn", "parked", "revived", "soft_404", "mirror"]
+    subject: str
+    evidence: str
+
+
+@dataclass(slots=True)
+class Findings:
+    signature: bytes | None = None
+    flags: list[str] = field(default_factory=list)
+    revive: list[int] = field(default_factory=list)  # groups whose URLs all go back to the queue
+    aliases: list[int] = field(default_factory=list)  # keys to record as seen
+    notes: list[Note] = field(default_factory=list)

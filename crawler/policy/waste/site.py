@@ -1,0 +1,206 @@
+"""All that is known about wasted fetches on one site. It arrives with the site's lease and goes back with it."""
+
+import zlib
+from collections.abc import Sequence
+
+import msgspec
+from isal import isal_zlib
+
+from crawler.content.html import Document
+from crawler.content.spam import spam_flags
+from crawler.content.urls import hash_key, host_of, target_of
+from crawler.policy.waste.checks import Checks
+from crawler.policy.waste.limits import broken_limit
+from crawler.policy.waste.memory import TextMemory
+from crawler.policy.waste.mirrors import Mirror
+from crawler.policy.waste.patterns import is_token
+from crawler.policy.waste.reading import Reader, Reading
+from crawler.policy.waste.records import Detectors, Findings, Note, Verdict
+from crawler.policy.waste.rules import Reduced, Rules
+from crawler.policy.waste.soft404 import NotFoundPage
+from crawler.policy.waste.twins import Twins
+from crawler.policy.waste.yields import Yields
+
+__all__ = ["Detectors", "Findings", "Note", "SiteJudge", "Verdict", "judge_url"]
+
+_FORMAT = b"\x01"
+# Most sites have a page or two, and their text is not worth 16 KB in the store.
+_PAGES_TO_SAVE_TEXT = 4
+_GONE = (404, 410)
+_NO_RULES = Rules()
+
+
+class _State(msgspec.Struct, array_like=True):
+    reader: Reader = msgspec.field(default_factory=Reader)
+    yields: Yields = msgspec.field(default_factory=Yields)
+    rules: Rules = msgspec.field(default_factory=Rules)
+    twins: Twins = msgspec.field(default_factory=Twins)
+    checks: Checks = msgspec.field(default_factory=Checks)
+    not_found: NotFoundPage = msgspec.field(default_factory=NotFoundPage)
+    mirror: Mirror = msgspec.field(default_factory=Mirror)
+    redirect_targets: list[int] = []
+    pages: int = 0
+    expected_repeats: int = 0  # pages fetched before a rule was learned, which may come again under their new keys
+
+
+_decode_state = msgspec.msgpack.Decoder(_State).decode
+
+
+def judge_url(url: str, detectors: Detectors) -> Verdict:
+    """For a link to a site whose state is not at hand: built-in rules and hard limits only."""
+    return _judge_alone(url, _NO_RULES.reduce(url, detectors), detectors)
+
+
+def _judge_alone(url: str, reduced: Reduced, detectors: Detectors) -> Verdict:
+    if detectors.url_limits and (refusal := broken_limit(url, detectors.max_url_length)):
+        return Verdict(hash_key(reduced.exact), refusal)
+    return reduced.verdict()
+
+
+class SiteJudge:
+    """One for each leased site. `version` grows whenever `judge` may give another key or stop refusing something."""
+
+    def __init__(self, host: str, detectors: Detectors, saved: bytes | None = None) -> None:
+        self.host = host
+        self.detectors = detectors
+        self.version = 0
+        self._state = _load(saved)
+
+    @property
+    def mirror_of(self) -> str | None:
+        return self._state.mirror.of if self.detectors.mirrors else None
+
+    def dump(self) -> bytes:
+        state = self._state
+        if state.pages < _PAGES_TO_SAVE_TEXT:
+            state = msgspec.structs.replace(state, reader=msgspec.structs.replace(state.reader, memory=TextMemory()))
+        return _FORMAT + isal_zlib.compress(msgspec.msgpack.encode(state), 1)
+
+    def judge(self, url: str) -> Verdict:
+        """Asked for each new link, and again just before a URL is fetched."""
+        state = self._state
+        reduced = state.rules.reduce(url, self.detectors)
+        verdict = _judge_alone(url, reduced, self.detectors)
+        if (state.yields.failing or state.yields.sprawling) and self.detectors.low_yield and not verdict.refusal:
+            verdict = state.yields.judge(reduced.exact, verdict)
+        if verdict.variant:
+            state.checks.count_link(verdict.variant[1])
+        return verdict
+
+    def observe(
+        self,
+        url: str,
+        referrer: str | None,
+        status: int,
+        document: Document | None,
+        new_links: Sequence[str],
+        sampled: int = 0,
+    ) -> Findings:
+        """Learn from the first fetch of a URL, before its links are judged. `sampled` is a sample's parked group."""
+        state, findings = self._state, Findings()
+        state.pages += 1
+        reduced = state.rules.reduce(url, self.detectors)
+        fruitful = succeeded = 200 <= status < 300
+        if succeeded and document is not None:
+            fruitful = self._read_page(reduced, document, findings)
+        # A server's bad hour says nothing about a pattern.
+        if self.detectors.low_yield and (succeeded or status in _GONE):
+            if fruitful:
+                state.yields.record_fruitful(reduced.exact, self._on_site(referrer), new_links, findings)
+                if sampled:
+                    state.yields.pardon_group(sampled, f"{url} is new", findings)
+            elif reduced.doubtful and state.expected_repeats:
+                state.expected_repeats -= 1
+            elif not (reduced.doubtful and sampled == reduced.group):  # A rule's check should bring nothing new.
+                state.yields.record_barren(reduced.exact, findings)
+        if self.mirror_of:
+            findings.flags.append("mirror")
+        if findings.revive or findings.aliases:
+            self.version += 1
+        return findings
+
+    def observe_redirect(self, url: str, target: str) -> None:
+        """Many URLs that all lead to one place, such as a log-in page, bring nothing new."""
+        state = self._state
+        source, place = state.rules.reduce(url, self.detectors).exact, target.partition("?")[0]
+        if not self.detectors.low_yield or source.partition("?")[0] == place:
+            return
+        hashed = zlib.crc32(state.rules.reduce(target, self.detectors).short.encode())
+        if hashed in state.redirect_targets:
+            state.yields.record_barren(source, Findings())
+        else:
+            state.redirect_targets = [*state.redirect_targets[-7:], hashed]
+
+    def read(self, document: Document) -> bytes | None:
+        """The signature of a page that changed since the last visit. Nothing is learned from it."""
+        return self._state.reader.sign(document)
+
+    def take_samples(self, idle: bool) -> list[int]:
+        """Groups that should each give up one parked URL now. When `idle`, this soon comes back empty."""
+        return self._state.checks.take_samples(idle) + self._state.yields.take_samples(idle)
+
+    def take_probe(self) -> str | None:
+        """A made-up path to fetch, once, to see what the site's "not found" looks like."""
+        return self._state.not_found.take_probe(self.host)
+
+    def observe_probe(self, status: int, document: Document | None) -> None:
+        self._state.not_found.observe_probe(status, document)
+
+    def observe_duplicate(self, url: str, original_url: str | None) -> list[Note]:
+        """Take the near-duplicate index's answer for a page with a signature."""
+        return self._state.mirror.observe(url, original_url) if self.detectors.mirrors else []
+
+    def _read_page(self, reduced: Reduced, document: Document, findings: Findings) -> bool:
+        state = self._state
+        reading = state.reader.learn(reduced.exact, document)
+        if self.detectors.soft_404 and state.not_found.matches(reduced.exact, document, reading):
+            findings.flags.append("soft_404")
+            if not state.not_found.reported:
+                state.not_found.reported = True
+                findings.notes.append(Note("soft_404", self.host, f"{reduced.exact} reads like a made-up URL's page"))
+            return False
+        findings.signature = reading.signature
+        if self.detectors.spam:
+            findings.flags += spam_flags(document, reading.page.words)
+        if reduced.doubtful and state.checks.contradicts(reduced, reading):
+            state.rules.withdraw(reduced, f"{reduced.exact} is a page of its own", findings)
+            findings.aliases += [hash_key(reduced.exact), *state.checks.fetched_keys()]
+        if self.detectors.session_ids and _has_variable_part(reduced.exact):
+            self._learn_rules(reduced, document, reading, findings)
+        return reading.fruitful
+
+    def _learn_rules(self, reduced: Reduced, document: Document, reading: Reading, findings: Findings) -> None:
+        state = self._state
+        found = state.twins.add(reduced.exact, document, reading)
+        if found is None:
+            return
+        original, twin, differing = found
+        differing -= {*reduced.doubtful, *self.detectors.keep_parameters}
+        if notes := state.rules.add_evidence(original, twin, differing, state.twins.pages):
+            findings.notes += notes
+            # The twins were what made their patterns look barren.
+            state.yields.pardon_all(f"a rule was learned for {notes[0].subject}", findings)
+            state.expected_repeats = state.twins.forgotten
+            fetched = [(state.rules.reduce(page.url, self.detectors), page.marks) for page in state.twins.pages]
+            for earlier, marks in fetched:
+                state.checks.remember(earlier, marks)
+            findings.aliases += {hash_key(page.short) for page in (reduced, *(earlier for earlier, _ in fetched))}
+
+    def _on_site(self, referrer: str | None) -> str | None:
+        if referrer is None or host_of(referrer) != self.host:
+            return None
+        return self._state.rules.reduce(referrer, self.detectors).exact
+
+
+def _has_variable_part(url: str) -> bool:
+    return "=" in url or "?" in url or any(map(is_token, target_of(url).split("/")))
+
+
+def _load(saved: bytes | None) -> _State:
+    """State that is damaged, or in another format, is learned afresh."""
+    if saved and saved.startswith(_FORMAT):
+        try:
+            return _decode_state(isal_zlib.decompress(saved[1:]))
+        except (isal_zlib.error, msgspec.DecodeError):  # type: ignore[misc]
+            pass
+    return _State()

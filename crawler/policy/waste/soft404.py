@@ -1,0 +1,62 @@
+"""Pages that say "not found" with status 200, known by their likeness to the reply for a made-up URL."""
+
+import re
+import zlib
+from hashlib import blake2b
+
+import msgspec
+import numpy as np
+
+from crawler.content.html import Document
+from crawler.content.shingles import Hashes, Words, among, distinct, split_words
+from crawler.content.urls import target_of
+from crawler.policy.waste.novelty import echoes
+from crawler.policy.waste.reading import Reading
+
+ALIKE_PAGES = 3
+_MAX_WORDS = 1024
+_MAX_LOOKS = 16
+_NOT_FOUND = re.compile(r"\b404\b|not found|nicht gefunden|introuvable|no encontrad", re.IGNORECASE)
+
+
+class NotFoundPage(msgspec.Struct, array_like=True):
+    looks: list[tuple[int, int]] = []  # hashes of the words and of the path of recent pages with nothing new
+    wanted: bool = False
+    probes: int = 0
+    words: bytes = b""  # of the reply to the probe, sorted
+    reported: bool = False
+
+    def take_probe(self, host: str) -> str | None:
+        if not self.wanted:
+            return None
+        self.wanted, self.looks = False, []
+        self.probes += 1
+        return f"/{blake2b(host.encode(), digest_size=8).hexdigest()}"
+
+    def observe_probe(self, status: int, document: Document | None) -> None:
+        if status == 200 and document is not None:
+            words = split_words(document.blocks)
+            self.words = _plain_words(words, document.url).tobytes()
+
+    def matches(self, url: str, document: Document, reading: Reading) -> bool:
+        """Also asks for the probe, once pages at different paths look alike."""
+        path = target_of(url).partition("?")[0]
+        # A site that sends its home page for any path still has a home page.
+        if reading.fruitful or path == "/" or (self.probes and not self.words):
+            return False
+        words = reading.page.words
+        plain = _plain_words(words, url)
+        if not self.probes:
+            look = int(plain.sum(dtype=np.uint32)), zlib.crc32(path.encode())
+            self.looks = [*(other for other in self.looks[-_MAX_LOOKS:] if other != look), look]
+            alike = sum(other[0] == look[0] for other in self.looks)
+            self.wanted |= len(plain) > 1 and (alike >= ALIKE_PAGES or bool(_NOT_FOUND.search(document.title or "")))
+            return False
+        probed = np.frombuffer(self.words, np.uint32)
+        missing = np.count_nonzero(~among(probed, np.sort(words.hashes)))
+        added = np.count_nonzero(~among(plain, probed))
+        return bool(len(probed) > 1 and missing + added <= (len(probed) >= 8))
+
+
+def _plain_words(words: Words, url: str) -> Hashes:
+    return distinct(words.hashes[~(words.has_digit | echoes(words, url))])[:_MAX_WORDS]

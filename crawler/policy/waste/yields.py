@@ -1,0 +1,168 @@
+"""Patterns of URL that bring nothing new are demoted, then parked. One fruitful page brings a pattern back."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from crawler.content.urls import origin_of
+from crawler.policy.waste.patterns import Patterns, group_of, patterns_of, vocabulary_of
+from crawler.policy.waste.records import Findings, Note, Verdict
+from crawler.reasons import Reason, Refusal
+
+DEMOTE_AFTER = 15
+PARK_AFTER = 30
+LAST_SAMPLES = 5
+_MAX_PATIENCE = 300
+_MAX_PATTERNS = 128
+# Wider patterns hear only of an exact pattern's first failures: they are there for traps that invent patterns.
+_FAILURES_PASSED_UP = 3
+_FIRST_SAMPLE_AFTER_PAGES = 50
+_MAX_PAGES_BETWEEN_SAMPLES = 1000
+_SPRAWL_FETCHES = 25
+_SPRAWL_BACKLOG = 50
+
+
+class Tally(msgspec.Struct, array_like=True, gc=False):
+    fetches: int = 0
+    fruitful: int = 0
+    barren_run: int = 0
+    patience: int = PARK_AFTER
+    words: bytes = b""  # the vocabulary of the barren run's URLs
+    backlog: int = 0  # how far the links from a pattern's pages back into it have outrun its fetches
+    sample_at_page: int = 0
+    last_samples: int = 0
+
+    @property
+    def parked(self) -> bool:
+        return self.barren_run >= self.patience
+
+    def has_tried(self, vocabulary: int) -> bool:
+        """?view=article is not condemned with ?view=calendar, unless new words have kept failing too."""
+        return self.barren_run >= 2 * self.patience or not vocabulary & ~int.from_bytes(self.words)
+
+
+class Yields(msgspec.Struct, array_like=True):
+    tallies: dict[str, Tally] = {}  # least recently fetched first
+    failing: set[str] = set()
+    sprawling: set[str] = set()
+    pages: int = 0
+    fruitful_pages: int = 0
+
+    def judge(self, url: str, verdict: Verdict) -> Verdict:
+        patterns = patterns_of(url)
+        demoted = patterns.area in self.sprawling or patterns.exact in self.sprawling
+        for pattern in self._deciding(patterns):
+            if pattern in self.failing:
+                tally, demoted = self.tallies[pattern], True
+                if tally.parked and tally.has_tried(vocabulary_of(url)):
+                    refusal = Refusal(Reason.NO_YIELD, f"{pattern} brought nothing new in {tally.barren_run} fetches")
+                    return Verdict(verdict.key, refusal, group=group_of(pattern))
+        return verdict._replace(demoted=True) if demoted else verdict
+
+    def record_fruitful(self, url: str, referrer: str | None, new_links: Sequence[str], findings: Findings) -> None:
+        self.pages += 1
+        self.fruitful_pages += 1
+        patterns = patterns_of(url)
+        self._credit(patterns, f"{url} is new", findings)
+        for pattern in dict.fromkeys(patterns):
+            tally = self._touch(pattern)
+            tally.fetches += 1
+            tally.fruitful += 1
+        self._measure_sprawl(url, patterns, new_links)
+        if referrer:
+            # A listing is worth what it links to.
+            self._credit(patterns_of(referrer), f"it led to {url}", findings)
+
+    def record_barren(self, url: str, findings: Findings) -> None:
+        self.pages += 1
+        patterns, vocabulary = patterns_of(url), vocabulary_of(url)
+        for pattern in self._blamed(patterns):
+            tally = self._touch(pattern)
+            tally.fetches += 1
+            tally.barren_run += 1
+            tally.words = (int.from_bytes(tally.words) | vocabulary).to_bytes(32)
+            if tally.barren_run >= DEMOTE_AFTER:
+                self.failing.add(pattern)
+            if tally.barren_run == tally.patience:
+                tally.sample_at_page, tally.last_samples = self.pages + _FIRST_SAMPLE_AFTER_PAGES, LAST_SAMPLES
+                evidence = f"{tally.barren_run} fetches in a row brought nothing new, the last {url}"
+                findings.notes.append(Note("parked", pattern, evidence))
+
+    def pardon_all(self, evidence: str, findings: Findings) -> None:
+        for pattern in [pattern for pattern, tally in self.tallies.items() if tally.barren_run]:
+            self._pardon(pattern, evidence, findings)
+
+    def pardon_group(self, group: int, evidence: str, findings: Findings) -> None:
+        """For a sample that paid off, whichever pattern it was parked under."""
+        for pattern in [pattern for pattern in self.failing if group_of(pattern) == group]:
+            self._pardon(pattern, evidence, findings)
+
+    def take_samples(self, idle: bool) -> list[int]:
+        groups = []
+        for pattern in sorted(self.failing):
+            tally = self.tallies[pattern]
+            if not tally.parked:
+                continue
+            if self.pages >= tally.sample_at_page:
+                wait = _FIRST_SAMPLE_AFTER_PAGES * (2 + tally.barren_run - tally.patience)
+                tally.sample_at_page = self.pages + min(wait, _MAX_PAGES_BETWEEN_SAMPLES)
+                groups.append(group_of(pattern))
+            elif idle and tally.last_samples:
+                tally.last_samples -= 1
+                groups.append(group_of(pattern))
+        return groups
+
+    def _deciding(self, patterns: Patterns) -> Sequence[str]:
+        """An exact pattern that has borne fruit answers for itself alone."""
+        exact = self.tallies.get(patterns.exact)
+        return patterns[:1] if exact is not None and exact.fruitful else patterns
+
+    def _credit(self, patterns: Patterns, evidence: str, findings: Findings) -> None:
+        for pattern in self._deciding(patterns):
+            if pattern in self.tallies and self.tallies[pattern].barren_run:
+                self._pardon(pattern, evidence, findings)
+
+    def _blamed(self, patterns: Patterns) -> list[str]:
+        exact = self.tallies.get(patterns.exact)
+        if exact is not None and exact.barren_run >= _FAILURES_PASSED_UP:
+            return [patterns.exact, *(wider for wider in {*patterns} - {patterns.exact} if wider in self.failing)]
+        return list(dict.fromkeys(self._deciding(patterns)))
+
+    def _pardon(self, pattern: str, evidence: str, findings: Findings) -> None:
+        tally = self.tallies[pattern]
+        if tally.parked:
+            findings.revive.append(group_of(pattern))
+            findings.notes.append(Note("revived", pattern, evidence))
+        # Where pages are sparse, long gaps are to be expected.
+        usual_gap = tally.fetches // tally.fruitful if tally.fruitful >= 3 else 0
+        tally.patience = min(max(PARK_AFTER, 8 * usual_gap), _MAX_PATIENCE)
+        tally.barren_run, tally.words = 0, b""
+        self.failing.discard(pattern)
+
+    def _measure_sprawl(self, url: str, patterns: Patterns, new_links: Sequence[str]) -> None:
+        """What breeds links faster than they are fetched may be endless, so the rest of the site goes first."""
+        # A few links, evenly spread, stand for them all.
+        step, origin = len(new_links) // 4 + 1, origin_of(url)
+        linked = [patterns_of(link) for link in new_links[self.pages % step :: step] if link.startswith(origin)]
+        for pattern in patterns.exact, patterns.area:
+            tally = self.tallies[pattern]
+            tally.backlog = max(0, tally.backlog + step * sum(pattern in other for other in linked) - 1)
+            if pattern == patterns.area and patterns.exact in self.sprawling:
+                tally.backlog = 0  # The narrower pattern explains it.
+            has_rivals = self.fruitful_pages - tally.fruitful >= 2
+            if has_rivals and tally.fetches >= _SPRAWL_FETCHES and tally.backlog >= _SPRAWL_BACKLOG:
+                self.sprawling.add(pattern)
+            else:
+                self.sprawling.discard(pattern)
+
+    def _touch(self, pattern: str) -> Tally:
+        tally = self.tallies.pop(pattern) if pattern in self.tallies else Tally()
+        self.tallies[pattern] = tally
+        if len(self.tallies) > _MAX_PATTERNS:
+            # Parked patterns stay while they are few, or nobody would come back for their URLs.
+            spare_failing = len(self.failing) < _MAX_PATTERNS // 2
+            oldest = next(name for name in self.tallies if not (spare_failing and name in self.failing))
+            del self.tallies[oldest]
+            self.failing.discard(oldest)
+            self.sprawling.discard(oldest)
+        return tally

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from datasketch import MinHash
+
+from crawler.content import minhash
+from tests.support.pages_of_prose import chinese, edited, prose
+
+
+def random_shingles(count, seed=0):
+    return np.random.default_rng(seed).integers(0, 2**32, count, np.uint32)
+
+
+def estimate(first, second):
+    return minhash.similarity(sum(map(int.__eq__, minhash.text_signature(first), minhash.text_signature(second))))
+
+
+@pytest.mark.parametrize("count", [10, 700, 5000])
+def test_the_signature_is_the_low_byte_of_datasketchs(count):
+    shingles = random_shingles(count)
+    theirs = MinHash(hashfunc=int, permutations=minhash.PERMUTATIONS, scheme="affine32")
+    theirs.update_batch(shingles)
+    assert minhash.signature(shingles) == bytes(int(value) & 255 for value in theirs.hashvalues)
+
+
+def test_stored_signatures_stay_valid():
+    assert minhash.text_signature(" ".join("abcdefghijklmnopqrstuvwxyz"))[:8].hex() == "1a4d400876399f98"
+
+
+@pytest.mark.parametrize("text", ["", " \n ", "Only a few words here", "again " * 100, "again " * 5000])
+def test_too_little_text_matches_nothing(text):
+    assert minhash.text_signature(text) is None
+
+
+def test_similarity_follows_the_text():
+    story, chapter = prose(1, 600), chinese(1, 600)
+    assert estimate(story, story.upper().replace(" ", "\n")) == 1
+    assert estimate(story, edited(story, 4)) > 0.85
+    assert estimate(story, prose(2, 600)) < 0.05
+    assert estimate(chapter, "新" + chapter[:300] + "改" + chapter[301:]) > 0.85
+    assert estimate(chapter, chinese(2, 600)) < 0.05
+
+
+@pytest.mark.parametrize("threshold", [0.65, 0.8, 0.9])
+def test_bands_find_pairs_at_the_threshold(threshold):
+    extra = round(200 * (1 - threshold) / 2)
+    found = 0
+    for seed in range(200):
+        pool = random_shingles(200, seed)
+        ours, theirs = (minhash.bands(minhash.signature(part), threshold) for part in (pool[extra:], pool[:-extra]))
+        found += bool(set(ours) & set(theirs))
+    assert found >= 180
+    assert [len(band) for band in set(ours)] == [7] * 10
+
+
+@pytest.mark.parametrize("threshold", [0.1, 0.5, 0.8, 0.95, 1.0])
+def test_matches_needed_is_the_least_that_reaches_the_threshold(threshold):
+    needed = minhash.matches_needed(threshold)
+    assert minhash.similarity(needed - 1) < threshold <= minhash.similarity(needed)
