@@ -40,6 +40,7 @@ class Details(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     reason: str = ""
     evidence: str = ""
     request: bytes = b""
+    judged: bool = True  # false if its key is not its URL's, as for a POST, so that trap rules leave it alone
 
 
 pack = msgspec.msgpack.encode

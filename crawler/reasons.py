@@ -16,6 +16,7 @@ class Reason(StrEnum):
     ROBOTS = "robots"
     PRIVATE_ADDRESS = "private_address"
     BUDGET = "budget"
+    UNREACHABLE = "unreachable"
     URL_TOO_LONG = "url_too_long"
     TOO_MANY_SEGMENTS = "too_many_segments"
     REPEATED_SEGMENTS = "repeated_segments"

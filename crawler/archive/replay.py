@@ -1,0 +1,30 @@
+"""Reads an archived reply as the crawl read it."""
+
+from crawler.archive.records import Capture
+from crawler.content.reading import Reading, read_reply
+from crawler.net.compression import decompress
+from crawler.net.errors import BadEncoding, TooLarge
+
+# The crawl's own limit was met when the reply arrived; this one only guards against a damaged archive.
+_MAX_BYTES = 256 * 1024 * 1024
+
+
+def read_captured(capture: Capture, agent: str, *, anchors: bool = False) -> Reading | None:
+    """None if no reply came or its body cannot be decoded. The body of an error is not read."""
+    if capture.status is None:
+        return None
+
+    def header(name: bytes) -> list[str]:
+        return [value.decode("latin-1") for key, value in capture.headers if key.lower() == name]
+
+    content_type = "".join(header(b"content-type")[-1:])
+    if not 200 <= capture.status < 300 or capture.same_as:
+        return Reading(capture.url, "other", content_type, b"")
+    if capture.rendered is not None:
+        content_type, body = "text/html; charset=utf-8", capture.rendered
+    else:
+        try:
+            body = decompress(capture.body, ",".join(header(b"content-encoding")).encode("latin-1"), _MAX_BYTES)
+        except (BadEncoding, TooLarge):
+            return None
+    return read_reply(capture.url, content_type, body, header(b"x-robots-tag"), agent, anchors=anchors)

@@ -1,0 +1,37 @@
+"""Lines meant for the person who runs a crawl."""
+
+import logging
+import re
+import sys
+
+from scrapy.settings import BaseSettings
+
+logger = logging.getLogger("crawler")
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
+
+
+def printable(text: str) -> str:
+    """Crawled text must not steer a terminal."""
+    return _CONTROL_CHARACTERS.sub("\ufffd", text)
+
+
+def say(settings: BaseSettings, message: str) -> None:
+    """Log a message, and show it even where the log is quiet."""
+    message = printable(message)
+    logger.info("%s", message)
+    logged_to_terminal = not settings["LOG_FILE"] and str(settings["LOG_LEVEL"]) in ("DEBUG", "INFO", "10", "20")
+    if settings.getbool("LOG_ENABLED") and not logged_to_terminal:
+        print(message, file=sys.stderr, flush=True)
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun}{'' if round(count) == 1 else 's'}"
+
+
+def spoken_duration(seconds: float) -> str:
+    for unit, length in _UNITS:
+        if seconds >= 1.5 * length:
+            return counted(seconds / length, unit)
+    return counted(seconds, "second")

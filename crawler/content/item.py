@@ -1,0 +1,79 @@
+"""The `web` spider's item. The live feed and exports from the archive both build it here."""
+
+import time
+from typing import Any, Literal, NotRequired, TypedDict
+
+from crawler.content.reading import Reading
+
+
+class Page(TypedDict):
+    """A plain dict at run time. docs/output.md describes each field."""
+
+    id: str
+    url: str
+    status: int | None
+    fetched_at: str
+    depth: int
+    referrer: str | None
+    content_type: str | None
+    title: str | None
+    text: str | None
+    language: str | None
+    canonical: str | None
+    published_at: str | None
+    redirects: list[str]
+    seconds: float | None
+    error: str | None
+    content_hash: str | None
+    change: Literal["new", "changed", "unchanged", "gone"] | None
+    diff: str | None
+    duplicate_of: str | None
+    similarity: float | None
+    flags: list[str]
+    rendered: bool
+    links: NotRequired[list[str]]
+    markdown: NotRequired[str | None]
+    structured: NotRequired[dict[str, Any] | None]
+    seo: NotRequired[dict[str, Any] | None]
+    fields: NotRequired[dict[str, Any]]
+    field_changes: NotRequired[dict[str, Any]]
+
+
+# What the reply alone cannot tell. The archive keeps these beside it.
+FACTS = (
+    *("id", "depth", "referrer", "redirects", "seconds", "error", "content_hash"),
+    *("change", "diff", "duplicate_of", "similarity", "flags", "rendered", "field_changes"),
+)
+
+
+def build_page(url: str, status: int | None, fetched_at: float, reading: Reading | None, facts: dict[str, Any]) -> Page:
+    document = reading and reading.document
+    return {
+        "id": facts["id"],
+        "url": url,
+        "status": status,
+        "fetched_at": timestamp(fetched_at),
+        "depth": facts.get("depth", 0),
+        "referrer": facts.get("referrer"),
+        "content_type": (reading.content_type.partition(";")[0].strip().lower() or None) if reading else None,
+        "title": reading.title if reading else None,
+        "text": reading.text if reading and not reading.noindex else None,
+        "language": document.language if document else None,
+        "canonical": document.canonical if document else None,
+        "published_at": document.published_at if document else None,
+        "redirects": facts.get("redirects") or [],
+        "seconds": facts.get("seconds"),
+        "error": facts.get("error"),
+        "content_hash": facts.get("content_hash"),
+        "change": facts.get("change"),
+        "diff": facts.get("diff"),
+        "duplicate_of": facts.get("duplicate_of"),
+        "similarity": facts.get("similarity"),
+        "flags": facts.get("flags") or [],
+        "rendered": facts.get("rendered", False),
+    }
+
+
+def timestamp(epoch_seconds: float) -> str:
+    seconds, milliseconds = divmod(int(epoch_seconds * 1000), 1000)
+    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{milliseconds:03}Z"

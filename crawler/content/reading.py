@@ -1,0 +1,38 @@
+"""A reply, read once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from crawler.content.encoding import decode_text
+from crawler.content.html import Document, parse_html, robots_directives
+from crawler.content.sniff import kind_of
+
+
+@dataclass(slots=True)
+class Reading:
+    url: str
+    kind: str  # see `kind_of`
+    content_type: str
+    body: bytes
+    document: Document | None = None
+    title: str | None = None
+    text: str | None = None
+    noindex: bool = False
+    nofollow: bool = False
+
+
+def read_reply(
+    url: str, content_type: str, body: bytes, robots_tags: Sequence[str], agent: str, *, anchors: bool = False
+) -> Reading:
+    """`body` is decompressed, and `robots_tags` are the X-Robots-Tag headers."""
+    reading = Reading(url, kind_of(content_type, body), content_type, body)
+    if robots_tags:
+        reading.noindex, reading.nofollow = robots_directives(robots_tags, agent)
+    if reading.kind == "html":
+        document = reading.document = parse_html(body, url, content_type, agent=agent, anchors=anchors)
+        reading.title, reading.text = document.title, document.text
+        reading.noindex |= document.noindex
+        reading.nofollow |= document.nofollow
+    elif reading.kind == "text":
+        reading.text = decode_text(body, content_type)
+    return reading

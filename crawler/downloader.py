@@ -1,0 +1,221 @@
+"""Scrapy's downloader without its slots, since the gate has already decided when a request may go.
+
+Invariant: every request to a site passes the same gate. One that did not come from the scheduler waits for it here.
+"""
+
+import asyncio
+import inspect
+import time
+from collections.abc import Callable
+from typing import Any
+
+from scrapy import Request, Spider, signals
+from scrapy.core.downloader import Downloader as ScrapyDownloader
+from scrapy.crawler import Crawler
+from scrapy.exceptions import DownloadTimeoutError
+from scrapy.http import Response
+from scrapy.utils.defer import deferred_from_coro, ensure_awaitable
+from twisted.internet.defer import Deferred
+
+from crawler import hooks
+from crawler.archive.records import Capture
+from crawler.content.urls import host_of, parse_url
+from crawler.frontier.failures import Interrupted, Unchanged, describe, is_connection_failure, transient_errors
+from crawler.frontier.frontier import Frontier
+from crawler.frontier.health import note_failure, note_success
+from crawler.frontier.robots import WITHIN_TURN
+from crawler.frontier.ticket import Ticket
+from crawler.net.errors import PrivateAddress
+from crawler.reasons import Reason, Refusal
+
+# Two workers could otherwise wait for each other's sites for ever.
+_MAX_WAIT_FOR_LEASE_SECONDS = 120.0
+
+
+class Downloader(ScrapyDownloader):
+    def __init__(self, crawler: Crawler) -> None:
+        self._frontier = Frontier.of(crawler)
+        super().__init__(crawler)
+        self._on_request, self._on_response, self._on_exception = (
+            hooks.middleware_methods(self.middleware, f"process_{name}")
+            for name in ("request", "response", "exception")
+        )
+        self._transient = transient_errors(crawler.settings)
+        self._sending: dict[Request, Ticket] = {}
+        self._at_the_gate = 0
+        for scheme in ("http", "https"):
+            if hasattr(handler := hooks.handler_for(self.handlers, scheme), "before_send"):
+                vars(handler).update(before_send=self._check_lease, keep_heads=self._frontier.config.warc_enabled)
+
+    def needs_backout(self) -> bool:
+        return 0 < self.total_concurrency <= len(self.active) - self._at_the_gate
+
+    def fetch(self, request: Request, spider: Spider | None = None) -> Deferred[Response | Request]:  # type: ignore[override]
+        self.active.add(request)
+        return deferred_from_coro(self._fetch(request))
+
+    async def _fetch(self, request: Request) -> Response | Request:
+        ticket = self._frontier.tickets.get(request)
+        try:
+            try:
+                result = await _first_result(self._on_request, request=request) or await self._send(request, ticket)
+            except Interrupted:
+                raise
+            except Exception as error:
+                result = await _first_result(self._on_exception, request=request, exception=error)
+                if result is None:
+                    raise
+            for method in self._on_response:
+                if isinstance(result, Request):
+                    break
+                result = method(request=request, response=result)
+                if not isinstance(result, Response | Request):
+                    result = await _awaited(method, result, may_be_none=False)
+        except Interrupted:
+            if ticket is None:
+                raise
+            ticket.interrupted = True
+            return request
+        except Exception as error:
+            if ticket:
+                self._note_error(ticket, error)
+            raise
+        finally:
+            self.active.discard(request)
+            if ticket:
+                self._frontier.gate.leave(ticket)
+        if ticket and isinstance(result, Response):
+            ticket.status = result.status
+        return result  # type: ignore[return-value]
+
+    def _note_error(self, ticket: Ticket, error: Exception) -> None:
+        if isinstance(error, PrivateAddress):
+            ticket.refusal = Refusal(Reason.PRIVATE_ADDRESS, f"{error}; ALLOWED_NETWORKS can allow it")
+        elif not (ticket.refusal or isinstance(error, Unchanged)):
+            ticket.error = describe(error)
+            ticket.transient = (
+                isinstance(error, self._transient) or error is ticket.doom or is_connection_failure(error)
+            )
+            ticket.fetched_at = ticket.fetched_at or time.time()
+            if self._frontier.config.warc_enabled and ticket.capture is None:
+                ticket.capture = Capture(ticket.url, ticket.fetched_at)
+
+    async def _send(self, request: Request, ticket: Ticket | None) -> Response:
+        if WITHIN_TURN in request.meta:
+            return await self._transfer(request, request.meta[WITHIN_TURN])
+        if ticket:
+            return await self._take_turn(request, ticket)
+        if (url := parse_url(request.url)) is None:
+            return await self._transfer(request, None)
+        while True:
+            ticket = Ticket(url, request=request, turn=asyncio.get_running_loop().create_future())
+            try:
+                await self._wait_for_turn(ticket)
+                return await self._take_turn(request, ticket)
+            except Interrupted:
+                if self._frontier.sync.stopping:
+                    raise
+            finally:
+                self._frontier.gate.leave(ticket)
+
+    async def _wait_for_turn(self, ticket: Ticket) -> None:
+        assert ticket.turn and ticket.request
+        frontier, host = self._frontier, host_of(ticket.url)
+        if frontier.sync.stopping:
+            frontier.leases.abandon_open_pages()
+            raise Interrupted("the crawl is stopping")
+        frontier.leases.add_extra(host, ticket)
+        self._at_the_gate += 1
+        try:
+            while not (await asyncio.wait([ticket.turn], timeout=_MAX_WAIT_FOR_LEASE_SECONDS))[0]:
+                if not frontier.sync.outage and frontier.leases.withdraw(host, ticket):
+                    raise DownloadTimeoutError(f"another worker has held {host} for too long")
+            ticket.turn.result()
+        finally:
+            ticket.turn.cancel()
+            self._at_the_gate -= 1
+
+    async def _take_turn(self, request: Request, ticket: Ticket) -> Response:
+        """Send the request, and tell the gate how long its site is to be left alone."""
+        if ticket.doom:
+            raise ticket.doom
+        frontier, pause = self._frontier, 0.0
+        try:
+            response = await self._transfer(request, ticket)
+        except Exception as error:
+            if (unconnected := is_connection_failure(error)) or isinstance(error, self._transient):
+                pause = note_failure(ticket, frontier.clock, describe(error), None, connected=not unconnected)
+            raise
+        else:
+            if response.status in frontier.config.retry_http_codes or response.status in (429, 503):
+                pause = note_failure(ticket, frontier.clock, f"HTTP {response.status}", response, connected=True)
+            else:
+                note_success(ticket)
+            if frontier.config.warc_enabled and ticket.record:
+                ticket.capture = _capture(request, response, ticket.fetched_at)
+            return response
+        finally:
+            frontier.gate.leave(ticket, pause=pause)
+
+    async def _transfer(self, request: Request, ticket: Ticket | None) -> Response:
+        spider, send = self.crawler.spider, self.signals.send_catch_log
+        if ticket:
+            self._sending[request], ticket.download, ticket.fetched_at = ticket, asyncio.current_task(), time.time()
+        send(signals.request_reached_downloader, request=request, spider=spider)
+        began = time.monotonic()
+        try:
+            self._check_lease(request)
+            response = await self.handlers.download_request_async(request)
+        except asyncio.CancelledError:
+            if not (ticket and ticket.interrupted and ticket.download):
+                raise
+            ticket.download.uncancel()
+            raise Interrupted("the fetch was called off") from None
+        else:
+            send(signals.response_downloaded, response=response, request=request, spider=spider)
+            self._frontier.outbox.tallies["bytes"] += len(response.body)
+            return response
+        finally:
+            if ticket:
+                del self._sending[request]
+                ticket.download, ticket.seconds = None, time.monotonic() - began
+            send(signals.request_left_downloader, request=request, spider=spider)
+
+    def _check_lease(self, request: Request) -> None:
+        """Also asked just before the bytes are written: a worker may have been frozen while it connected."""
+        ticket = self._sending.get(request)
+        if ticket and not self._frontier.gate.may_send(ticket.site):
+            raise Interrupted("the lease is in doubt")
+
+
+async def _first_result(methods: list[Callable[..., Any]], **arguments: Any) -> Response | Request | None:
+    for method in methods:
+        result = method(**arguments)
+        if result is not None and (result := await _awaited(method, result, may_be_none=True)) is not None:
+            return result  # type: ignore[no-any-return]
+    return None
+
+
+async def _awaited(method: Callable[..., Any], result: Any, *, may_be_none: bool) -> Any:
+    if inspect.isawaitable(result):
+        result = await ensure_awaitable(result)
+    if not isinstance(result, Response | Request) and not (result is None and may_be_none):
+        raise TypeError(
+            f"The middleware {method.__qualname__} returned {type(result).__name__}, not a Response or Request"
+        )
+    return result
+
+
+def _capture(request: Request, response: Response, fetched_at: float) -> Capture:
+    """Taken before any middleware can change the headers or decompress the body."""
+    return Capture(
+        request.url,
+        fetched_at,
+        response.status,
+        response.protocol or "HTTP/1.1",
+        [(name, value) for name, values in dict.items(response.headers) for value in values],
+        response.body,
+        request.meta.pop("sent_head", b""),
+        request.body,
+        str(response.ip_address) if response.ip_address else None,
+    )

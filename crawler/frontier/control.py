@@ -1,0 +1,90 @@
+"""What belongs to the whole crawl, as last read from the store: its scope, its order, pauses and blocks."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from crawler.content.urls import host_of
+from crawler.policy.order import Strategy, load_strategy
+from crawler.policy.scope import Scope, ScopeOptions
+from crawler.reasons import Reason, Refusal
+from crawler.store.base import SCOPE_LOG, Store
+
+DEFAULT_ORDER = "bfs"
+
+# Names in the store's meta.
+EPOCH = "epoch"  # differs after the crawl was cleared
+SCOPE = "scope"
+ORDER = "order"
+TOPIC = "topic"
+FINISHED = "finished"
+PAUSE = "pause:"  # and a host, or nothing for the whole crawl
+BLOCK = "block:"  # and a host or a URL prefix
+
+_ROOTS_PER_READ = 50_000
+
+
+class News(NamedTuple):
+    meta: dict[str, str]
+    roots: list[bytes]
+
+
+class Control:
+    def __init__(self) -> None:
+        self.scope = Scope(ScopeOptions())
+        self.strategy: Strategy = load_strategy(DEFAULT_ORDER, None)
+        self.meta: dict[str, str] = {}
+        self.paused: set[str] = set()
+        # Changes whenever a verdict on a link may have.
+        self.version = 0
+        self._blocked_hosts: set[str] = set()
+        self._blocked_prefixes: tuple[str, ...] = ()
+        self._roots_read = 0
+
+    def read(self, store: Store) -> News:
+        """Blocks. Changes nothing, so another thread may call it."""
+        meta = store.meta()
+        start = self._roots_read if meta.get(EPOCH) == self.meta.get(EPOCH) else 0
+        roots: list[bytes] = []
+        while chunk := store.read_log(SCOPE_LOG, start + len(roots), _ROOTS_PER_READ):
+            roots += chunk
+        return News(meta, roots)
+
+    def apply(self, news: News) -> None:
+        meta, before = news.meta, self.meta
+        if meta.get(EPOCH) != before.get(EPOCH):
+            self._roots_read = 0
+        self._roots_read += len(news.roots)
+        if self.scope.add_roots(root.decode() for root in news.roots) or meta != before:
+            self.version += 1
+        self.meta = meta
+        if SCOPE in meta and meta[SCOPE] != before.get(SCOPE):
+            self.scope.use(msgspec.json.decode(meta[SCOPE], type=ScopeOptions))
+        if any(meta.get(name) != before.get(name) for name in (ORDER, TOPIC)):
+            self.strategy = load_strategy(meta.get(ORDER, DEFAULT_ORDER), meta.get(TOPIC))
+        self.paused = {name.removeprefix(PAUSE) for name in meta if name.startswith(PAUSE)}
+        blocks = {name.removeprefix(BLOCK) for name in meta if name.startswith(BLOCK)}
+        self._blocked_prefixes = tuple(block for block in blocks if "://" in block)
+        self._blocked_hosts = blocks.difference(self._blocked_prefixes)
+
+    @classmethod
+    def load(cls, store: Store) -> "Control":
+        control = cls()
+        control.apply(control.read(store))
+        return control
+
+    def pauses(self, host: str) -> bool:
+        return bool(self.paused) and ("" in self.paused or _under_any(host, self.paused))
+
+    def blocks(self, url: str) -> Refusal | None:
+        if url.startswith(self._blocked_prefixes) or (
+            self._blocked_hosts and _under_any(host_of(url), self._blocked_hosts)
+        ):
+            return Refusal(Reason.BLOCKED, "by `scrapy block`")
+        return None
+
+
+def _under_any(host: str, names: set[str]) -> bool:
+    while host and host not in names:
+        host = host.partition(".")[2]
+    return bool(host)

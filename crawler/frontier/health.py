@@ -1,0 +1,56 @@
+"""Backs off from a server that fails, and gives it up for this run when it stays down."""
+
+import logging
+import time
+from typing import Any
+
+from scrapy.http import Response
+
+from crawler.content.urls import origin_of
+from crawler.frontier.clock import RunClock
+from crawler.frontier.memory import Outage
+from crawler.frontier.ticket import Ticket
+from crawler.policy.politeness import backoff, is_down, retry_after
+
+logger = logging.getLogger(__name__)
+
+MAX_ORIGINS_PER_SITE = 32
+_BUSY_STATUSES = (429, 503)
+
+
+def forget_oldest(by_origin: dict[str, Any]) -> None:
+    while len(by_origin) > MAX_ORIGINS_PER_SITE:
+        del by_origin[next(iter(by_origin))]
+
+
+def note_success(ticket: Ticket) -> None:
+    site = ticket.site
+    if site.state.failures or site.state.outages:
+        origin = origin_of(ticket.url)
+        site.state.failures.pop(origin, None)
+        site.state.outages.pop(origin, None)
+        site.unsaved = True
+    site.retry_round = 0
+
+
+def note_failure(ticket: Ticket, clock: RunClock, error: str, response: Response | None, *, connected: bool) -> float:
+    """Returns how long the whole site is to be left alone."""
+    site, origin, attempts = ticket.site, origin_of(ticket.url), ticket.details.attempts
+    asked = 0.0
+    if response is not None and (header := response.headers.get(b"Retry-After")):
+        asked = retry_after(header, response.headers.get(b"Date"), time.time())
+    whole_site = not connected or ticket.robots_for or (response is not None and response.status in _BUSY_STATUSES)
+    if 0 < attempts <= site.retry_round and not whole_site:
+        # A few broken pages are retried in rounds, and the site has already been spared for this round.
+        return max(asked, backoff(1))
+    site.retry_round = attempts
+    failures = site.state.failures[origin] = site.state.failures.get(origin, 0) + 1
+    site.unsaved = True
+    if is_down(site.config, failures, answered=connected and not ticket.robots_for):
+        logger.warning("Giving up on %s for now, after %d failures in a row: %s", origin, failures, error)
+        site.state.outages[origin] = Outage(clock.now(), error)
+        del site.state.failures[origin]
+        forget_oldest(site.state.outages)
+        return asked
+    forget_oldest(site.state.failures)
+    return max(asked, backoff(attempts + 1 if attempts and not whole_site else failures))

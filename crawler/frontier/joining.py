@@ -1,0 +1,95 @@
+"""How a worker comes to a crawl: starting it, resuming it, or starting it over."""
+
+import secrets
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from crawler.config import Config
+from crawler.content.urls import host_of
+from crawler.errors import CrawlError, InputError
+from crawler.frontier.control import DEFAULT_ORDER, EPOCH, FINISHED, ORDER, SCOPE, TOPIC, Control
+from crawler.model import Status
+from crawler.policy.order import load_strategy
+from crawler.policy.scope import Scope, ScopeOptions
+from crawler.store.base import Store, Totals
+from crawler.store.batch import Batch, Heartbeat
+
+# The CRAWL_ORDER last seen, so that a worker restarted with it does not undo `scrapy reorder`.
+_ORDER_SETTING = "order_setting"
+
+
+@dataclass(slots=True)
+class Plan:
+    """What the spider asks of the crawl."""
+
+    reads_pages: bool = False  # it is `web`, or built on it
+    fresh: bool = False
+    anew_if_finished: bool = False
+    needs_seeds: bool = False
+    seeds: Callable[[], Iterable[str]] | None = None
+    scope: dict[str, Any] = field(default_factory=dict)  # the fields of ScopeOptions that were given
+    topic: str | None = None
+
+
+def join(store: Store, config: Config, plan: Plan, control: Control, worker: str) -> tuple[Totals, list[str]]:
+    """Blocks. Loads `control`, and returns what the crawl held before this run, with things to tell the user."""
+    with store.exclusive():
+        if plan.fresh and store.workers():
+            raise CrawlError(
+                f"The crawl {config.crawl_name!r} still has a worker, so it cannot be started over. Stop it first; "
+                f"a killed one on Redis counts for {config.frontier_lease_seconds:g} s more."
+            )
+        meta = store.meta()
+        over = plan.fresh or config.scheduler_flush_on_start or (plan.anew_if_finished and FINISHED in meta)
+        # Before anything is cleared or written, so that a mistake costs nothing.
+        changes, messages = _options({} if over else meta, config, plan)
+        if over:
+            _check_seeds(config, plan, Scope(ScopeOptions()))
+            store.clear()
+        else:
+            control.apply(control.read(store))
+            _check_seeds(config, plan, control.scope)
+        store.set_meta(changes)
+        control.apply(control.read(store))
+        store.sync(Batch(Heartbeat(worker, seeding=True), config.frontier_lease_seconds, horizon=store.now()))
+        totals = store.totals()
+    if not totals.counts[Status.QUEUED]:
+        messages = [message for message in messages if "reorder" not in message]
+    return totals, messages
+
+
+def _options(meta: dict[str, str], config: Config, plan: Plan) -> tuple[dict[str, str | None], list[str]]:
+    """Options that are given replace the stored ones; the others stay."""
+    changes: dict[str, str | None] = {EPOCH: meta.get(EPOCH) or secrets.token_hex(8), FINISHED: None}
+    messages = []
+    stored = msgspec.json.decode(meta.get(SCOPE, "{}"), type=ScopeOptions)
+    options = msgspec.structs.replace(stored, **plan.scope)
+    Scope(options)
+    changes[SCOPE] = msgspec.json.encode(options).decode()
+    if SCOPE in meta and options != stored:
+        messages.append("The scope has changed. It applies to links found from now on.")
+    order, topic = meta.get(ORDER, DEFAULT_ORDER), plan.topic or meta.get(TOPIC)
+    wanted = config.crawl_order or ("focused" if plan.topic else "")
+    if wanted and wanted != meta.get(_ORDER_SETTING):
+        if ORDER in meta and wanted != order:
+            messages.append(
+                f"Queued URLs keep the scores that {order} gave them; `scrapy reorder {wanted}` redoes them."
+            )
+        order = changes[_ORDER_SETTING] = wanted
+    load_strategy(order, topic)
+    return changes | {ORDER: order, TOPIC: topic}, messages
+
+
+def _check_seeds(config: Config, plan: Plan, scope: Scope) -> None:
+    if plan.seeds is None:
+        if plan.needs_seeds and not scope:
+            raise InputError(f"The crawl {config.crawl_name!r} has no seeds yet: add -a seeds=URL or -a seeds=FILE")
+    elif scope and not any(scope.is_under_root(host_of(url)) for url in plan.seeds()):
+        raise InputError(
+            f"These seeds have nothing in common with the stored crawl {config.crawl_name!r}. Give them a crawl of "
+            "their own with -s CRAWL_NAME=NAME, start this one over with -a fresh=true, or add them to it with "
+            "`scrapy seed`."
+        )

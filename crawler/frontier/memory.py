@@ -1,0 +1,58 @@
+"""What is remembered of a site and of a page. Both are stored, as bytes that only workers read."""
+
+from typing import Any
+
+import msgspec
+
+from crawler.archive.records import Location
+from crawler.policy.recrawl import History
+
+
+class StoredRobots(msgspec.Struct, array_like=True):
+    text: str
+    token: str
+    fetched_at: float
+    used: bool = False
+
+
+class Outage(msgspec.Struct, array_like=True):
+    since: float
+    error: str
+
+
+class SiteState(msgspec.Struct, omit_defaults=True):
+    """Arrives with a lease and goes back with it. Times are the store's."""
+
+    robots: dict[str, StoredRobots] = {}  # by origin, as are the next two
+    failures: dict[str, int] = {}
+    outages: dict[str, Outage] = {}
+    judge: bytes | None = None
+    recrawl: dict[str, Any] = {}
+    render: dict[str, Any] = {}
+    careful_pages: int = 0  # how many more fetches are announced to the store first, since a holder died
+    suspects: dict[int, int] = {}  # by key: announced fetches that never ended
+
+
+class Past(msgspec.Struct, array_like=True, omit_defaults=True):
+    """Written with a page's acknowledgement, never before. Stored by position: add fields only at the end."""
+
+    status: int = 0  # of the last visit; 0 if no reply came
+    first_visit_at: float = 0.0
+    last_visit_at: float = 0.0  # the last that succeeded
+    changed_at: float = 0.0
+    plan: History = msgspec.field(default_factory=History)
+    content: bytes = b""  # see content.changes; empty unless the page is known to exist
+    copy: Location | None = None
+    etag: bytes = b""
+    last_modified: bytes = b""
+    flags: list[str] = []
+    duplicate_of: str = ""
+    similarity: float = 0.0
+    error: str = ""
+    redirect: str = ""
+    fields: dict[str, Any] | None = None
+    is_sitemap: bool = False
+
+
+unpack_site_state = msgspec.msgpack.Decoder(SiteState).decode
+unpack_past = msgspec.msgpack.Decoder(Past).decode

@@ -1,0 +1,39 @@
+"""Invariant: the event loop never waits for a store to be free or to answer."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import TypeVar
+
+from crawler.store.base import Store
+
+T = TypeVar("T")
+
+# SQLite gives up the interpreter lock at every row, and would wait behind a busy event loop to get it back each time.
+# Standing aside for this long costs the loop only the time that the store's work needs anyway.
+_STAND_ASIDE_SECONDS = 0.02
+
+
+class StoreThread:
+    """Makes a store's calls one at a time, in order."""
+
+    store: Store  # set once it is open
+
+    def __init__(self) -> None:
+        self._executor = ThreadPoolExecutor(1, "store")
+        self._calls = 0
+
+    async def call(self, work: Callable[[Store], T]) -> T:
+        future = self._executor.submit(work, self.store)
+        self._calls += 1
+        try:
+            if self.store.in_process and self._calls == 1 and wait([future], _STAND_ASIDE_SECONDS).done:
+                await asyncio.sleep(0)
+                return future.result()
+            return await asyncio.wrap_future(future)
+        finally:
+            self._calls -= 1
+
+    def close(self) -> None:
+        self._executor.submit(self.store.close)
+        self._executor.shutdown(wait=not self._calls)

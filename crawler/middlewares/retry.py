@@ -1,0 +1,52 @@
+"""Retries through the scheduler, so that each attempt waits for its site's back-off."""
+
+from typing import Self
+
+from msgspec.structs import replace
+from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+
+from crawler.content.urls import host_of, parse_url
+from crawler.frontier.failures import transient_errors
+from crawler.frontier.frontier import Frontier
+
+
+class RetryMiddleware:
+    def __init__(self, crawler: Crawler) -> None:
+        self._frontier, self._stats = Frontier.of(crawler), crawler.stats
+        self._config = self._frontier.config
+        self._errors = transient_errors(crawler.settings)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def process_response(self, request: Request, response: Response) -> Response | Request:
+        if response.status in self._config.retry_http_codes:
+            return self._retry(request, f"HTTP {response.status}") or response
+        if response.status == 404 and (ticket := self._frontier.tickets.get(request)):
+            # One failure is not a deletion.
+            if ticket.past.content and not ticket.details.attempts:
+                return self._retry(request, "HTTP 404", limit=1) or response
+        return response
+
+    def process_exception(self, request: Request, exception: Exception) -> Request | None:
+        return self._retry(request, type(exception).__name__) if isinstance(exception, self._errors) else None
+
+    def _retry(self, request: Request, reason: str, limit: int | None = None) -> Request | None:
+        meta, ticket = request.meta, self._frontier.tickets.get(request)
+        if meta.get("dont_retry") or not self._config.retry_enabled or (ticket and ticket.doom):
+            return None
+        site = self._config.sites.of(host_of(parse_url(request.url) or "http://-/"))
+        attempts = ticket.details.attempts if ticket and ticket.record else meta.get("retry_times", 0)
+        if attempts >= (limit or meta.get("max_retry_times", site.retry_times)):
+            self._stats.inc_value("retry/max_reached")
+            return None
+        self._stats.inc_value("retry/count")
+        self._stats.inc_value(f"retry/reason_count/{reason}")
+        if ticket and ticket.record:
+            # Behind the site's other URLs, which show whether the fault is the page's or the server's.
+            ticket.again = replace(ticket.details, attempts=attempts + 1, priority=ticket.details.priority - 1)
+            return request
+        return request.replace(meta={**meta, "retry_times": attempts + 1}, dont_filter=True)

@@ -1,0 +1,101 @@
+"""Scrapy's scheduler interface, over the frontier."""
+
+import logging
+from typing import Self
+
+from scrapy import Request, Spider
+from scrapy.core.scheduler import BaseScheduler
+from scrapy.crawler import Crawler
+from scrapy.settings import SETTINGS_PRIORITIES
+from scrapy.utils.defer import deferred_from_coro
+from twisted.internet.defer import Deferred
+
+from crawler import hooks
+from crawler.feeds.flush import FeedFlusher
+from crawler.frontier.frontier import Frontier
+from crawler.frontier.intake import WAS_QUEUED
+from crawler.frontier.requests import Unreadable, load_request
+from crawler.frontier.ticket import Ticket
+from crawler.model import Kind
+from crawler.reasons import Reason, Refusal
+
+logger = logging.getLogger(__name__)
+
+
+class Scheduler(BaseScheduler):
+    """Two levels: which leased site may be asked now, then which of its URLs is best."""
+
+    def __init__(self, crawler: Crawler, frontier: Frontier) -> None:
+        self._crawler, self._frontier = crawler, frontier
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler, Frontier.of(crawler))
+
+    def open(self, spider: Spider) -> Deferred[None]:
+        engine, frontier, self._spider = self._crawler.engine, self._frontier, spider
+        frontier.output.feeds = FeedFlusher(self._crawler)
+        frontier.output.feeds.check()
+        frontier.plan.anew_if_finished = not _persists_by_choice(self._crawler)
+        if prepare := getattr(spider, "prepare_frontier", None):
+            prepare(frontier)
+        frontier.gate.wake_engine = hooks.waker(engine)
+        frontier.sync.is_seeding = lambda: hooks.is_starting(engine)
+        hooks.on_request_finished(engine, frontier.finish)
+        hooks.on_closing(engine, frontier.begin_stop)
+        return deferred_from_coro(frontier.open(spider))
+
+    def close(self, reason: str) -> Deferred[None]:
+        return deferred_from_coro(self._frontier.close(reason))
+
+    def has_pending_requests(self) -> bool:
+        return self._frontier.has_work
+
+    def enqueue_request(self, request: Request) -> bool:
+        frontier = self._frontier
+        ticket = frontier.tickets.get(request)
+        if ticket and (ticket.again or ticket.interrupted):
+            return True  # it goes back to the queue when its ticket is settled
+        if not frontier.intake.add(request):
+            self._crawler.stats.inc_value("dupefilter/filtered")
+            return False
+        self._crawler.stats.inc_value("scheduler/enqueued")
+        if not frontier.gate.downloads:
+            frontier.sync.hurry()
+        return True
+
+    def next_request(self) -> Request | None:
+        frontier = self._frontier
+        if frontier.intake.siteless:
+            return frontier.intake.siteless.popleft()
+        while ticket := frontier.gate.next_ticket():
+            try:
+                request = ticket.request = ticket.request or self._build(ticket)
+            except Unreadable as error:
+                logger.warning("Skipping the stored request for %s: %s", ticket.url, error)
+                frontier.picker.skip(ticket, Refusal(Reason.UNREADABLE_REQUEST, str(error)))
+                frontier.gate.leave(ticket)
+                continue
+            request.meta[WAS_QUEUED] = True
+            ticket.follows_links = frontier.plan.reads_pages
+            frontier.tickets[request] = ticket
+            self._crawler.stats.inc_value("scheduler/dequeued")
+            return request
+        return None
+
+    def _build(self, ticket: Ticket) -> Request:
+        if ticket.details.kind == Kind.REQUEST:
+            request = load_request(ticket.url, ticket.details.request, self._spider)
+            if ticket.details.attempts:
+                request.meta["retry_times"] = ticket.details.attempts
+            return request
+        # A link that was stored as a string becomes a Request only now.
+        if build := getattr(self._spider, "request_for", None):
+            return build(ticket)  # type: ignore[no-any-return]
+        return Request(ticket.url, meta={"depth": ticket.depth})
+
+
+def _persists_by_choice(crawler: Crawler) -> bool:
+    """scrapy-redis's users expect seen URLs to outlast a run if they say so, and a RedisSpider is never finished."""
+    chosen = (crawler.settings.getpriority("SCHEDULER_PERSIST") or 0) > SETTINGS_PRIORITIES["addon"]
+    return chosen or hasattr(crawler.spider, "redis_key")

@@ -1,0 +1,87 @@
+"""The `-a` arguments of the `web` spider, validated once."""
+
+import difflib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from crawler.config import Config
+from crawler.config.values import checked, choice, flag, text, texts
+from crawler.content.seeds import read_seeds
+from crawler.errors import InputError
+from crawler.frontier.joining import Plan
+from crawler.policy.scope import MODES
+
+INCLUDES = ("links", "markdown", "structured", "seo")
+
+
+def includes(value: Any) -> tuple[str, ...]:
+    return tuple(map(choice(*INCLUDES), texts(value)))
+
+
+def _seeds(value: Any) -> str:
+    return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value).strip()
+
+
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "seeds": _seeds,
+    "scope": choice(*MODES),
+    "allow": texts,
+    "deny": texts,
+    "media": flag,
+    "fresh": flag,
+    "continuous": flag,
+    "topic": text,
+    "include": includes,
+    "extract": text,
+    "assets": flag,
+    "external": choice("skip", "check"),
+}
+_READ_ELSEWHERE = ("shard", "shard_by", "shard_mode")
+
+
+@dataclass(frozen=True, slots=True)
+class WebArguments:
+    """None stands for an argument that was not given, so that the crawl's stored value holds."""
+
+    seeds: str | None = None
+    scope: str | None = None
+    allow: tuple[str, ...] | None = None
+    deny: tuple[str, ...] | None = None
+    media: bool | None = None
+    fresh: bool = False
+    continuous: bool | None = None
+    topic: str | None = None
+    include: tuple[str, ...] = ()
+    extract: str = ""
+    assets: bool = False
+    external: str = "skip"
+
+    @classmethod
+    def read(cls, given: dict[str, Any], spider: type) -> "WebArguments":
+        known = [*_READERS, *_READ_ELSEWHERE]
+        for name in given:
+            # Others may be meant for a feed's name or a subclass, but a near miss is a slip.
+            near = difflib.get_close_matches(name, known, 1, 0.8)
+            if name not in known and near and not hasattr(spider, name):
+                raise InputError(f"There is no argument -a {name}=; did you mean -a {near[0]}=?")
+        return cls(**{n: checked(f"-a {n}", given[n], read) for n, read in _READERS.items() if n in given})
+
+    def read_seeds(self, report: Callable[[str], None]) -> Iterator[str]:
+        return read_seeds(self.seeds, report) if self.seeds else iter(())
+
+    def plan(self, config: Config) -> Plan:
+        if self.seeds is not None:
+            problems: list[str] = []
+            if next(self.read_seeds(lambda problem: problems.append(problem) if not problems else None), None) is None:
+                raise InputError("No usable seed: " + (problems[0] if problems else "-a seeds= names no URL"))
+        scope = {"mode": self.scope, "allow": self.allow, "deny": self.deny, "media": self.media}
+        return Plan(
+            reads_pages=True,
+            fresh=self.fresh,
+            # These may get their seeds later, from Redis or from `scrapy seed`.
+            needs_seeds=not (config.uses_redis or config.recrawl_continuous),
+            seeds=(lambda: self.read_seeds(lambda problem: None)) if self.seeds else None,
+            scope={name: value for name, value in scope.items() if value is not None},
+            topic=self.topic or None,
+        )

@@ -1,0 +1,129 @@
+"""The `web` spider: whole sites in, one item per page and a WARC archive out."""
+
+from collections.abc import AsyncIterator
+from typing import Any, Self
+
+from scrapy import Request, Spider
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+from scrapy.settings import BaseSettings
+from twisted.python.failure import Failure
+
+from crawler.content.item import Page, build_page
+from crawler.errors import CrawlError
+from crawler.frontier.frontier import Frontier
+from crawler.frontier.redirects import location_of
+from crawler.frontier.ticket import Ticket
+from crawler.middlewares.item_source import ItemSource, item_source
+from crawler.model import Kind
+from crawler.spiders.arguments import WebArguments
+from crawler.spiders.extras import Extras
+from crawler.spiders.sitemaps import Sitemaps
+from crawler.spiders.web_settings import use_web_settings
+
+_MAX_SEED_REFRESH_SECONDS = 10
+
+
+class WebSpider(Spider):
+    name = "web"
+
+    def __init__(self, name: str | None = None, **arguments: Any) -> None:
+        super().__init__(name, **arguments)
+        self.arguments = WebArguments.read(arguments, type(self))
+
+    @classmethod
+    def update_settings(cls, settings: BaseSettings) -> None:
+        super().update_settings(settings)
+        use_web_settings(settings)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
+        spider = super().from_crawler(crawler, *args, **kwargs)
+        if spider.arguments.continuous is not None:
+            crawler.settings.set("RECRAWL_CONTINUOUS", spider.arguments.continuous, "cmdline")
+        return spider
+
+    def prepare_frontier(self, frontier: Frontier) -> None:
+        """Called by the scheduler before the crawl is joined."""
+        self._frontier = frontier
+        self._sitemaps = Sitemaps(frontier)
+        self._extras = Extras(self.arguments, frontier)
+        frontier.plan = self.arguments.plan(frontier.config)
+        frontier.robots.finds_sitemaps = frontier.leases.may_rest = True
+        frontier.links.checks_external = self.arguments.external == "check"
+
+    async def start(self) -> AsyncIterator[Any]:
+        try:
+            await self._frontier.add_seeds(self.arguments.read_seeds(self.logger.warning))
+        except CrawlError as error:
+            self._frontier.fail(error)
+        return
+        yield
+
+    def request_for(self, ticket: Ticket) -> Request:
+        meta = {"verbatim_url": True, "depth": ticket.depth}
+        return Request(ticket.url, self.parse, errback=self.failed, meta=meta, dont_filter=True)
+
+    async def parse(self, response: Response, **kwargs: Any) -> list[Page]:
+        frontier = self._frontier
+        assert response.request
+        ticket = frontier.tickets[response.request]
+        if (location := location_of(response)) is not None:
+            ticket.error = frontier.redirects.follow(ticket, location)
+            is_news = ticket.error and ticket.error != ticket.past.error
+            return self._page(ticket, response, {}) if is_news and _gives_item(ticket) else []
+        if ticket.reading is None:
+            frontier.inspection.inspect(ticket, response)
+        if self._sitemaps.take(ticket, response):
+            return []
+        added = await self._extras.read(ticket)
+        change = frontier.revisits.compare(ticket, response, added.get("fields"))
+        if not _gives_item(ticket):
+            return []
+        if change in ("new", "changed"):
+            await self._study(ticket, change)
+        elif change == "unchanged" and not frontier.config.recrawl_unchanged_items:
+            return []
+        elif change is None and (ticket.past.content or ticket.past.status == response.status):
+            return []  # an error is no change, and one that was reported is no news
+        return self._page(ticket, response, added)
+
+    async def _study(self, ticket: Ticket, change: str) -> None:
+        frontier, document = self._frontier, ticket.reading and ticket.reading.document
+        frontier.inspection.sign(ticket)
+        if change == "changed":
+            await frontier.revisits.describe_change(ticket)
+        if ticket.site.config.cloaking_detection:
+            await frontier.inspection.check_cloaking(ticket)
+        if document and not ticket.depth:
+            # Only a seed's feeds: many sites have one for the comments on every page.
+            self._sitemaps.add_feeds(ticket, document.feeds)
+            if document.refresh and document.refresh[0] <= _MAX_SEED_REFRESH_SECONDS:
+                frontier.redirects.widen_scope(document.refresh[1])
+
+    def failed(self, failure: Failure) -> list[Page]:
+        ticket = self._frontier.tickets[failure.request]  # type: ignore[attr-defined]
+        if ticket.refusal or ticket.past.content or not _gives_item(ticket):
+            return []
+        return self._page(ticket, None, {})
+
+    def _page(self, ticket: Ticket, response: Response | None, added: dict[str, Any]) -> list[Page]:
+        status, reading = response.status if response else None, ticket.reading
+        flags = [*ticket.past.flags, *["noindex"] * bool(reading and reading.noindex)]
+        ticket.facts.update(
+            id=f"{ticket.record.key if ticket.record else 0:016x}",
+            depth=ticket.depth,
+            referrer=ticket.referrer,
+            redirects=list(ticket.details.redirects),
+            seconds=None if ticket.seconds is None else round(ticket.seconds, 4),
+            error=ticket.error or (f"HTTP {status}" if status and status >= 400 else None),
+            flags=flags,
+        )
+        item_source.set(ItemSource(ticket))
+        page = build_page(ticket.url, status, ticket.fetched_at, reading, ticket.facts)
+        self._extras.complete(page, ticket, added)
+        return [page]
+
+
+def _gives_item(ticket: Ticket) -> bool:
+    return ticket.details.kind not in (Kind.SITEMAP, Kind.ASSET)
