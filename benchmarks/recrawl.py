@@ -124,7 +124,7 @@ def plot(curves: dict[str, dict[str, list[tuple[float, float]]]], path: Path) ->
             axes.plot(*zip(*points, strict=True), marker="o", label=policy)
         axes.set(title=name, xlabel="revisits per page per year", ylabel="share of time fresh")
         axes.grid(alpha=0.3)
-        axes.legend(loc="lower right")
+        axes.legend(loc="upper left")
     figure.savefig(path, dpi=90)
 
 
