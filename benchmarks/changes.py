@@ -15,7 +15,7 @@ from crawler.content.html import parse_html
 
 URL = "http://example.com/"
 PARAGRAPH = re.compile(r"<p>([^<&]{20,})")
-NOISE = "<div>Generated 2026-01-05 10:00:0{0} in 0.{0} seconds</div><p>{0} minutes ago · {0}1 views</p><aside>{0}</aside>"
+NOISE = "<div>Generated 2026-01-05 10:00:0{0} in 0.{0} s</div><p>{0} minutes ago · {0}1 views</p><aside>{0}</aside>"
 
 
 def snapshot_of(html: str) -> Snapshot:
@@ -46,7 +46,9 @@ def main() -> None:
             noise_seen.append(compare(before.state, after)[0])
     if not parsing:
         parser.error("no .html files in that folder")
-    print(f"{len(parsing)} pages; median ms: parsing {median(parsing) * 1e3:.2f}, snapshot {median(snapshots) * 1e3:.2f}")
+    print(
+        f"{len(parsing)} pages; median ms: parsing {median(parsing) * 1e3:.2f}, snapshot {median(snapshots) * 1e3:.2f}"
+    )
     print(f"edits of one word or number seen: {sum(edits_seen)} of {len(edits_seen)}")
     print(f"noise taken for a change: {sum(noise_seen)} of {len(noise_seen)}")
 

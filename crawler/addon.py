@@ -23,9 +23,13 @@ _COMPONENTS: dict[str, dict[str, int | str | None]] = {
         "crawler.middlewares.retry.RetryMiddleware": 550,
         "crawler.middlewares.domains.DomainSettingsMiddleware": 720,
     },
-    "SPIDER_MIDDLEWARES": {"crawler.middlewares.item_source.ItemSourceMiddleware": 10},
     "ITEM_PIPELINES": {"crawler.pipelines.duplicates.NearDuplicatePipeline": 50},
-    "EXTENSIONS": {"crawler.extensions.summary.Summary": 0},
+    "EXTENSIONS": {
+        "crawler.extensions.progress.Progress": 0,
+        "crawler.extensions.shards.Shards": 0,
+        "crawler.extensions.start_urls.RedisStartUrls": 0,
+        "crawler.extensions.summary.Summary": 0,
+    },
     "DOWNLOAD_HANDLERS": {"http": _HANDLER, "https": _HANDLER, **dict.fromkeys(("file", "ftp", "data", "s3"))},
     "FEED_STORAGES": dict.fromkeys(("", "file"), "crawler.feeds.storage.LocalFeedStorage"),
     "FEED_EXPORTERS": {

@@ -20,6 +20,7 @@ from twisted.internet.defer import Deferred
 from crawler import hooks
 from crawler.archive.records import Capture
 from crawler.content.urls import host_of, parse_url
+from crawler.dispatch import Dispatch
 from crawler.frontier.failures import Interrupted, Unchanged, describe, is_connection_failure, transient_errors
 from crawler.frontier.frontier import Frontier
 from crawler.frontier.health import note_failure, note_success
@@ -35,6 +36,7 @@ _MAX_WAIT_FOR_LEASE_SECONDS = 120.0
 class Downloader(ScrapyDownloader):
     def __init__(self, crawler: Crawler) -> None:
         self._frontier = Frontier.of(crawler)
+        Dispatch.install(crawler.signals)
         super().__init__(crawler)
         self._on_request, self._on_response, self._on_exception = (
             hooks.middleware_methods(self.middleware, f"process_{name}")
@@ -50,11 +52,12 @@ class Downloader(ScrapyDownloader):
     def needs_backout(self) -> bool:
         return 0 < self.total_concurrency <= len(self.active) - self._at_the_gate
 
-    def fetch(self, request: Request, spider: Spider | None = None) -> Deferred[Response | Request]:  # type: ignore[override]
+    def fetch(self, request: Request, spider: Spider | None = None) -> Deferred[Response | Request]:
         self.active.add(request)
-        return deferred_from_coro(self._fetch(request))
+        return deferred_from_coro(self.fetch_now(request))
 
-    async def _fetch(self, request: Request) -> Response | Request:
+    async def fetch_now(self, request: Request) -> Response | Request:
+        """The request must be in `active` already."""
         ticket = self._frontier.tickets.get(request)
         try:
             try:
@@ -62,9 +65,9 @@ class Downloader(ScrapyDownloader):
             except Interrupted:
                 raise
             except Exception as error:
-                result = await _first_result(self._on_exception, request=request, exception=error)
-                if result is None:
+                if (remedy := await _first_result(self._on_exception, request=request, exception=error)) is None:
                     raise
+                result = remedy
             for method in self._on_response:
                 if isinstance(result, Request):
                     break
@@ -86,7 +89,7 @@ class Downloader(ScrapyDownloader):
                 self._frontier.gate.leave(ticket)
         if ticket and isinstance(result, Response):
             ticket.status = result.status
-        return result  # type: ignore[return-value]
+        return result
 
     def _note_error(self, ticket: Ticket, error: Exception) -> None:
         if isinstance(error, PrivateAddress):

@@ -1,41 +1,60 @@
 """Every use of the engine's private parts. tests/test_hooks.py fails if a Scrapy release moves them."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
-from scrapy import Request
+from scrapy import Request, Spider
 from scrapy.core.downloader.handlers import DownloadHandlers
 from scrapy.core.downloader.middleware import DownloaderMiddlewareManager
 from scrapy.core.engine import ExecutionEngine
+from scrapy.core.scraper import Scraper, Slot
+from scrapy.http import Response
+from twisted.python.failure import Failure
 
 
-def _slot(engine: ExecutionEngine) -> Any:
+def engine_slot(engine: ExecutionEngine) -> Any:
     return engine._slot
 
 
 def waker(engine: ExecutionEngine) -> Callable[[], None]:
     """An idle engine would otherwise ask the scheduler only every five seconds."""
-    nextcall = _slot(engine).nextcall
+    nextcall = engine_slot(engine).nextcall
     return nextcall.schedule  # type: ignore[no-any-return]
 
 
-def on_request_finished(engine: ExecutionEngine, listener: Callable[[Request], None]) -> None:
-    """No signal says that a request, its callback and the pipelines of its items are all done."""
-    slot = _slot(engine)
-    remove_request = slot.remove_request
+def start_requests_with(engine: ExecutionEngine, start_next: Callable[[], bool]) -> None:
+    vars(engine)["_start_scheduled_request"] = start_next
 
-    def finished(request: Request) -> None:
-        try:
-            listener(request)
-        finally:
-            remove_request(request)
 
-    slot.remove_request = finished
+class Scraping:
+    """Counts a reply as being in the scraper, whose size holds the engine back."""
+
+    def __init__(self, scraper: Scraper, result: Response | Failure, request: Request) -> None:
+        self._slot: Any = scraper.slot
+        self._request = request
+        self._size = max(len(result.body) if isinstance(result, Response) else 0, Slot.MIN_RESPONSE_SIZE)
+
+    def __enter__(self) -> None:
+        self._slot.active.add(self._request)
+        self._slot.active_size += self._size
+
+    def __exit__(self, *_: object) -> None:
+        self._slot.active.discard(self._request)
+        self._slot.active_size -= self._size
+
+
+def scrape(scraper: Scraper, result: Response | Failure, request: Request) -> Awaitable[None]:
+    """The spider middlewares, the callback or errback, and the pipelines."""
+    return scraper._scrape(result, request)
+
+
+def default_callback(spider: Spider) -> Callable[..., Any]:
+    return spider._parse
 
 
 def on_closing(engine: ExecutionEngine, listener: Callable[[], None]) -> None:
     """No signal says that the engine has begun to wait for its last requests."""
-    slot = _slot(engine)
+    slot = engine_slot(engine)
     close = slot.close
 
     async def closing() -> None:

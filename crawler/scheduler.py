@@ -16,6 +16,7 @@ from crawler.frontier.frontier import Frontier
 from crawler.frontier.intake import WAS_QUEUED
 from crawler.frontier.requests import Unreadable, load_request
 from crawler.frontier.ticket import Ticket
+from crawler.journey import Journeys
 from crawler.model import Kind
 from crawler.reasons import Reason, Refusal
 
@@ -41,7 +42,7 @@ class Scheduler(BaseScheduler):
             prepare(frontier)
         frontier.gate.wake_engine = hooks.waker(engine)
         frontier.sync.is_seeding = lambda: hooks.is_starting(engine)
-        hooks.on_request_finished(engine, frontier.finish)
+        hooks.start_requests_with(engine, Journeys(self._crawler, frontier, self.next_request).start_next)
         hooks.on_closing(engine, frontier.begin_stop)
         return deferred_from_coro(frontier.open(spider))
 

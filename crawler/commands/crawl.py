@@ -34,7 +34,9 @@ class Command(ScrapyCrawl):
         if process.bootstrap_failed or (frontier and frontier.error):
             self.exitcode = self.exitcode or 1
 
-    def _refuse(self, failure: Failure) -> None:
-        failure.trap(CrawlError)
+    def _refuse(self, failure: Failure) -> Failure | None:
+        if not isinstance(failure.value, CrawlError):
+            return failure
         print(f"Error: {printable(str(failure.value))}", file=sys.stderr)
         self.exitcode = 2 if isinstance(failure.value, InputError) else 1
+        return None

@@ -79,7 +79,7 @@ class Config:
     def from_settings(cls, settings: BaseSettings) -> "Config":
         _check_scrapy_numbers(settings)
         values = {each.name.upper(): settings[each.name.upper()] for each in fields(cls) if each.metadata}
-        sites = SiteConfigs(settings)  # type: ignore[arg-type]
+        sites = SiteConfigs(settings)
         if any(site.recrawl_min_interval > site.recrawl_max_interval for site in sites.all()):
             raise InputError("RECRAWL_MIN_INTERVAL is longer than RECRAWL_MAX_INTERVAL")
         return cls(sites, any(settings.get(name) for name in _REDIS_SETTINGS), **read_fields(cls, values))

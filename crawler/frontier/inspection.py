@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 _ALIAS = pack(Details("*", reason=Reason.SAME_PAGE, evidence="it was fetched under a URL with a session ID"))
 _CLOAKING_SAMPLE = 20
 _BROWSER_HEADERS = {
-    "User-Agent": "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36",
+    "User-Agent": "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0 Safari/537.36",
     "Accept-Language": "en-US,en;q=0.9",
 }
 

@@ -58,12 +58,15 @@ class Output:
                 self._failure = OSError(error.errno, f"{error.strerror}, writing to {self._config.archive_folder}")
         return None
 
+    def _sinks(self) -> list[FeedFlusher | ArchiveWriter]:
+        return [sink for sink in (self.feeds, self._archive) if sink]
+
     def flush(self) -> None:
         """Raises from the first failed write onwards, so that nothing is acknowledged after it."""
         try:
             if self._failure:
                 raise self._failure
-            for sink in filter(None, (self.feeds, self._archive)):
+            for sink in self._sinks():
                 sink.flush()
         except OSError as error:
             raise CrawlError(
@@ -73,7 +76,7 @@ class Output:
     def sync(self) -> None:
         """Blocks: for another thread."""
         try:
-            for sink in filter(None, (self.feeds, self._archive)):
+            for sink in self._sinks():
                 sink.sync()
         except OSError as error:
             self._failure = self._failure or error

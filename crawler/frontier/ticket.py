@@ -1,6 +1,7 @@
 """One fetch, from the moment it is picked until it is acknowledged."""
 
 import asyncio
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -74,3 +75,15 @@ class Ticket:
         if self.details.referrer or not (self.record and self.record.parent_details):
             return self.details.referrer or None
         return lengthen(unpack_details(self.record.parent_details).location, self.site.host)
+
+
+@dataclass(slots=True)
+class ItemSource:
+    """Tells a pipeline which page its item came from."""
+
+    ticket: Ticket
+    items: int = 0
+
+
+# Set in a request's own task, and so inherited by the tasks that run its callback and its items' pipelines.
+item_source: ContextVar[ItemSource | None] = ContextVar("item_source", default=None)

@@ -1,1 +1,1 @@
-"""Downloader and spider middlewares: thin adapters between Scrapy and the frontier."""
+"""Downloader middlewares: thin adapters between Scrapy and the frontier."""

@@ -25,10 +25,10 @@ class RetryMiddleware:
     def process_response(self, request: Request, response: Response) -> Response | Request:
         if response.status in self._config.retry_http_codes:
             return self._retry(request, f"HTTP {response.status}") or response
-        if response.status == 404 and (ticket := self._frontier.tickets.get(request)):
+        ticket = self._frontier.tickets.get(request) if response.status == 404 else None
+        if ticket and ticket.past.content and not ticket.details.attempts:
             # One failure is not a deletion.
-            if ticket.past.content and not ticket.details.attempts:
-                return self._retry(request, "HTTP 404", limit=1) or response
+            return self._retry(request, "HTTP 404", limit=1) or response
         return response
 
     def process_exception(self, request: Request, exception: Exception) -> Request | None:

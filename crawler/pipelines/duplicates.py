@@ -10,8 +10,7 @@ from crawler.content.minhash import similarity, text_signature
 from crawler.content.urls import hash_key
 from crawler.frontier.failures import Interrupted
 from crawler.frontier.frontier import Frontier
-from crawler.frontier.ticket import Ticket
-from crawler.middlewares.item_source import ItemSource, item_source
+from crawler.frontier.ticket import ItemSource, Ticket, item_source
 from crawler.store.base import Fingerprint
 
 
@@ -31,11 +30,11 @@ class NearDuplicatePipeline:
             return item
         ticket = source.ticket
         try:
-            if ticket.follows_links:
+            if ticket.follows_links and isinstance(item, dict) and "duplicate_of" in item:
                 original, likeness = await self._judge_page(ticket)
                 item["duplicate_of"], item["similarity"] = original, likeness
             else:
-                original = await self._judge_other_item(source, ItemAdapter(item))
+                original = await self._judge_other_item(source, item)
         except Interrupted:
             ticket.interrupted = True
             raise DropItem("The page will be fetched again", log_level="DEBUG") from None
@@ -54,8 +53,12 @@ class NearDuplicatePipeline:
         ticket.facts.update(duplicate_of=past.duplicate_of, similarity=past.similarity)
         return past.duplicate_of or None, past.similarity or None
 
-    async def _judge_other_item(self, source: ItemSource, item: ItemAdapter) -> str | None:
-        text = item.get(self._config.near_duplicate_field)
+    async def _judge_other_item(self, source: ItemSource, scraped: Any) -> str | None:
+        field = self._config.near_duplicate_field
+        if not (field and ItemAdapter.is_item(scraped)):
+            return None
+        item = ItemAdapter(scraped)
+        text = item.get(field)
         if not text:
             return None
         source.items += 1

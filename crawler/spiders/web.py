@@ -6,7 +6,6 @@ from typing import Any, Self
 from scrapy import Request, Spider
 from scrapy.crawler import Crawler
 from scrapy.http import Response
-from scrapy.settings import BaseSettings
 from twisted.python.failure import Failure
 
 from crawler.content.item import Page, build_page
@@ -14,7 +13,6 @@ from crawler.errors import CrawlError
 from crawler.frontier.frontier import Frontier
 from crawler.frontier.redirects import location_of
 from crawler.frontier.ticket import Ticket
-from crawler.middlewares.item_source import ItemSource, item_source
 from crawler.model import Kind
 from crawler.spiders.arguments import WebArguments
 from crawler.spiders.extras import Extras
@@ -32,13 +30,10 @@ class WebSpider(Spider):
         self.arguments = WebArguments.read(arguments, type(self))
 
     @classmethod
-    def update_settings(cls, settings: BaseSettings) -> None:
-        super().update_settings(settings)
-        use_web_settings(settings)
-
-    @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
         spider = super().from_crawler(crawler, *args, **kwargs)
+        # Not in `update_settings`, after which `scrapy crawl` puts the project's component tables back.
+        use_web_settings(crawler.settings)
         if spider.arguments.continuous is not None:
             crawler.settings.set("RECRAWL_CONTINUOUS", spider.arguments.continuous, "cmdline")
         return spider
@@ -119,7 +114,6 @@ class WebSpider(Spider):
             error=ticket.error or (f"HTTP {status}" if status and status >= 400 else None),
             flags=flags,
         )
-        item_source.set(ItemSource(ticket))
         page = build_page(ticket.url, status, ticket.fetched_at, reading, ticket.facts)
         self._extras.complete(page, ticket, added)
         return [page]

@@ -3,14 +3,8 @@ import uuid
 import pytest
 
 from crawler.store.sqlite import SqliteStore
-from tests.support.redis import RedisCluster, RedisServer
+from tests.support.redis import RedisCluster
 from tests.support.stores import redis_store
-
-
-@pytest.fixture(scope="session")
-def shared_redis():
-    with RedisServer() as server:
-        yield server
 
 
 @pytest.fixture(scope="session")

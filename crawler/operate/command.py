@@ -1,0 +1,72 @@
+"""What the commands that read or steer a stored crawl have in common.
+
+Scrapy imports every command at every start, so a command imports what is heavy only when it runs.
+"""
+
+import argparse
+import os
+import sys
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import cached_property
+
+from scrapy.commands import ScrapyCommand
+
+from crawler.addon import apply_defaults
+from crawler.config import Config
+from crawler.console import printable
+from crawler.errors import CrawlError, InputError
+from crawler.store.base import Store
+from crawler.store.opening import open_store, sqlite_path
+
+_EXIT_STATUSES = "Exit status: 0 if it was done, 1 if it could not be, 2 for bad input."
+
+
+class CrawlCommand(ScrapyCommand):
+    requires_crawler_process = False
+    summary = ""
+    usage = ""
+    example = ""
+
+    def syntax(self) -> str:
+        return f"[options] {self.usage}".strip()
+
+    def short_desc(self) -> str:
+        return self.summary
+
+    def long_desc(self) -> str:
+        return f"{self.summary}. Example: `{self.example}`. {_EXIT_STATUSES}"
+
+    @abstractmethod
+    def perform(self, args: list[str], opts: argparse.Namespace) -> None: ...
+
+    def run(self, args: list[str], opts: argparse.Namespace) -> None:
+        try:
+            self.perform(args, opts)
+            sys.stdout.flush()
+        except CrawlError as error:
+            print(f"Error: {printable(str(error))}", file=sys.stderr)
+            self.exitcode = 2 if isinstance(error, InputError) else 1
+        except BrokenPipeError:
+            # The reader, such as `head`, has seen enough.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except KeyboardInterrupt:
+            self.exitcode = 130
+
+    @cached_property
+    def config(self) -> Config:
+        assert self.settings is not None
+        apply_defaults(self.settings, "web")
+        return Config.from_settings(self.settings)
+
+    @contextmanager
+    def store(self, *, create: bool = False) -> Iterator[Store]:
+        config = self.config
+        assert self.settings is not None
+        if not (create or config.uses_redis or sqlite_path(config).exists()):
+            stored = sorted(path.parent.name for path in config.crawl_dir.glob(f"*/{sqlite_path(config).name}"))
+            others = f"; -s CRAWL_NAME= can name {', '.join(stored)}" if stored else ""
+            raise InputError(f"There is no crawl {config.crawl_name!r} in {config.crawl_dir}{others}")
+        with closing(open_store(config, self.settings)) as store:
+            yield store

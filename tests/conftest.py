@@ -1,0 +1,36 @@
+import uuid
+
+import pytest
+
+from tests.support.redis import RedisServer, need_redis
+from tests.support.runs import Cli
+from tests.support.web import Web
+
+
+@pytest.fixture
+def web():
+    web = Web()
+    yield web
+    web.close()
+
+
+@pytest.fixture
+def cli(tmp_path):
+    cli = Cli(tmp_path)
+    yield cli
+    cli.close()
+
+
+@pytest.fixture(scope="session")
+def shared_redis():
+    need_redis()
+    with RedisServer() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def either_cli(request, cli):
+    """`cli`, once on each store."""
+    if request.param == "redis":
+        cli.settings |= {"REDIS_URL": request.getfixturevalue("shared_redis").url, "CRAWL_NAME": uuid.uuid4().hex}
+    return cli
