@@ -30,6 +30,26 @@ def counted(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if round(count) == 1 else 's'}"
 
 
+def spoken_size(size: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if size < 999.5:
+            return f"{size:.3g} {unit}"
+        size /= 1000
+    return f"{size:,.1f} TB"
+
+
+def spoken_rate(per_second: float) -> str:
+    return f"{per_second:,.0f}" if per_second >= 99.5 else f"{per_second:.{1 if per_second >= 0.95 else 2}f}"
+
+
+def spoken_delay(seconds: float) -> str:
+    return f"{seconds * 1000:.0f} ms" if seconds < 0.9995 else f"{seconds:.1f} s"
+
+
+def spoken_due(seconds: float) -> str:
+    return f"in {spoken_duration(seconds)}" if seconds >= 1 else "now"
+
+
 def spoken_duration(seconds: float) -> str:
     for unit, length in _UNITS:
         if seconds >= 1.5 * length:

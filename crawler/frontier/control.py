@@ -1,14 +1,16 @@
 """What belongs to the whole crawl, as last read from the store: its scope, its order, pauses and blocks."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
 from crawler.content.urls import host_of
-from crawler.policy.order import Strategy, load_strategy
 from crawler.policy.scope import Scope, ScopeOptions
 from crawler.reasons import Reason, Refusal
 from crawler.store.base import SCOPE_LOG, Store
+
+if TYPE_CHECKING:
+    from crawler.policy.order import Strategy
 
 DEFAULT_ORDER = "bfs"
 
@@ -32,7 +34,7 @@ class News(NamedTuple):
 class Control:
     def __init__(self) -> None:
         self.scope = Scope(ScopeOptions())
-        self.strategy: Strategy = load_strategy(DEFAULT_ORDER, None)
+        self.strategy = _strategy_of({})
         self.meta: dict[str, str] = {}
         self.paused: set[str] = set()
         # Changes whenever a verdict on a link may have.
@@ -61,9 +63,9 @@ class Control:
         if SCOPE in meta and meta[SCOPE] != before.get(SCOPE):
             self.scope.use(msgspec.json.decode(meta[SCOPE], type=ScopeOptions))
         if any(meta.get(name) != before.get(name) for name in (ORDER, TOPIC)):
-            self.strategy = load_strategy(meta.get(ORDER, DEFAULT_ORDER), meta.get(TOPIC))
-        self.paused = {name.removeprefix(PAUSE) for name in meta if name.startswith(PAUSE)}
-        blocks = {name.removeprefix(BLOCK) for name in meta if name.startswith(BLOCK)}
+            self.strategy = _strategy_of(meta)
+        self.paused = named(meta, PAUSE)
+        blocks = named(meta, BLOCK)
         self._blocked_prefixes = tuple(block for block in blocks if "://" in block)
         self._blocked_hosts = blocks.difference(self._blocked_prefixes)
 
@@ -74,17 +76,30 @@ class Control:
         return control
 
     def pauses(self, host: str) -> bool:
-        return bool(self.paused) and ("" in self.paused or _under_any(host, self.paused))
+        return bool(self.paused) and ("" in self.paused or bool(covering(host, self.paused)))
 
     def blocks(self, url: str) -> Refusal | None:
-        if url.startswith(self._blocked_prefixes) or (
-            self._blocked_hosts and _under_any(host_of(url), self._blocked_hosts)
-        ):
-            return Refusal(Reason.BLOCKED, "by `scrapy block`")
-        return None
+        if url.startswith(self._blocked_prefixes):
+            block = next(prefix for prefix in self._blocked_prefixes if url.startswith(prefix))
+        elif not (self._blocked_hosts and (block := covering(host_of(url), self._blocked_hosts))):
+            return None
+        return Refusal(Reason.BLOCKED, f"by `scrapy block {block}`")
 
 
-def _under_any(host: str, names: set[str]) -> bool:
+def _strategy_of(meta: dict[str, str]) -> "Strategy":
+    # It brings in numpy, which `status` and `pause` can do without.
+    from crawler.policy.order import load_strategy
+
+    return load_strategy(meta.get(ORDER, DEFAULT_ORDER), meta.get(TOPIC))
+
+
+def named(meta: dict[str, str], mark: str) -> set[str]:
+    """What is paused, or what is blocked."""
+    return {name.removeprefix(mark) for name in meta if name.startswith(mark)}
+
+
+def covering(host: str, names: set[str]) -> str:
+    """The host or the nearest of its parent domains that is among the names; empty if none is."""
     while host and host not in names:
         host = host.partition(".")[2]
-    return bool(host)
+    return host

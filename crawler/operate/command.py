@@ -54,6 +54,14 @@ class CrawlCommand(ScrapyCommand):
         except KeyboardInterrupt:
             self.exitcode = 130
 
+    def check_arguments(self, args: list[str], least: int = 0, most: int | None = None) -> None:
+        """Scrapy passes on unknown options as arguments."""
+        for word in args:
+            if word.startswith("-") and word != "-":
+                raise InputError(f"There is no option {word.partition('=')[0]}; --help lists those there are")
+        if len(args) < least or (most is not None and len(args) > most):
+            raise InputError(f"Too {'few' if len(args) < least else 'many'} arguments. Example: {self.example}")
+
     @cached_property
     def config(self) -> Config:
         assert self.settings is not None
@@ -69,4 +77,6 @@ class CrawlCommand(ScrapyCommand):
             others = f"; -s CRAWL_NAME= can name {', '.join(stored)}" if stored else ""
             raise InputError(f"There is no crawl {config.crawl_name!r} in {config.crawl_dir}{others}")
         with closing(open_store(config, self.settings)) as store:
+            if not (create or store.meta() or store.totals().sites):
+                raise InputError(f"There is no crawl {config.crawl_name!r} in {store.place}")
             yield store

@@ -1,0 +1,135 @@
+"""A crawl at a glance. It reads only counters, so its cost does not grow with the number of URLs."""
+
+from typing import Literal
+
+import msgspec
+
+from crawler.frontier.activity import WorkerReport, count_skipped, read_workers, seconds_left
+from crawler.frontier.control import BLOCK, DEFAULT_ORDER, ORDER, PAUSE, covering, named
+from crawler.model import Status
+from crawler.store.base import SiteSummary, Store
+
+_SITES_FOR_ESTIMATE = 10
+
+State = Literal["running", "waiting", "paused", "stopped", "finished"]
+
+
+class SiteStatus(msgspec.Struct):
+    host: str
+    state: Literal["active", "waiting", "resting", "paused", "blocked", "done"]
+    fetched: int
+    queued: int
+    failed: int
+    skipped: int
+    delay_seconds: float
+    wait_seconds: float
+    worker: str | None
+
+
+class CrawlStatus(msgspec.Struct):
+    """Its fields are the keys of `scrapy status --json`."""
+
+    crawl: str
+    store: str
+    state: State
+    order: str
+    fetched: int
+    queued: int
+    failed: int
+    skipped: int
+    sites: int
+    pages_per_second: float
+    seconds_left: float | None
+    next_due_seconds: float | None
+    paused: bool
+    paused_sites: list[str]
+    blocked: list[str]
+    workers: list[WorkerReport]
+    busiest_sites: list[SiteStatus]
+    # Counted as they happen, so a revisit counts again.
+    pages: int
+    failures: int
+    redirects: int
+    duplicates: int
+    bytes: int
+    statuses: dict[str, int]
+    reasons: dict[str, int]
+    changes: dict[str, int]
+    flags: dict[str, int]
+    findings: dict[str, int]
+    intervals: dict[int, int]  # URLs, by the power of two of seconds that their revisit interval reaches
+
+
+def read_status(store: Store, name: str, site_count: int) -> CrawlStatus:
+    meta, totals, tallies, workers = store.meta(), store.totals(), store.tallies(), read_workers(store)
+    busiest = store.busiest_sites(max(site_count, _SITES_FOR_ESTIMATE))
+    paused, queued = named(meta, PAUSE), totals.counts[Status.QUEUED]
+    rate = round(sum((worker.pages_per_second for worker in workers), 0.0), 3)
+    state = _state("" in paused, workers, queued)
+    left = seconds_left(queued, rate, busiest) if state == "running" else None
+    return CrawlStatus(
+        crawl=name,
+        store=store.place,
+        state=state,
+        order=meta.get(ORDER, DEFAULT_ORDER),
+        fetched=totals.counts[Status.FETCHED],
+        queued=queued,
+        failed=totals.counts[Status.FAILED],
+        skipped=count_skipped(totals.counts),
+        sites=totals.sites,
+        pages_per_second=rate,
+        seconds_left=None if left is None else round(left, 1),
+        next_due_seconds=None if totals.next_due_in is None else round(max(0.0, totals.next_due_in), 1),
+        paused="" in paused,
+        paused_sites=sorted(paused - {""}),
+        blocked=sorted(blocked := named(meta, BLOCK)),
+        workers=workers,
+        busiest_sites=[site_status(site, paused, blocked) for site in busiest[:site_count]],
+        pages=int(tallies.get("pages", 0)),
+        failures=int(tallies.get("failures", 0)),
+        redirects=int(tallies.get("redirects", 0)),
+        duplicates=int(tallies.get("duplicates", 0)),
+        bytes=int(tallies.get("bytes", 0)),
+        statuses=dict(sorted(_group(tallies, "status/").items())),
+        reasons=_group(tallies, "skipped/"),
+        changes=_group(tallies, "change/"),
+        flags=_group(tallies, "flags/"),
+        findings=_group(tallies, "findings/"),
+        intervals=dict(sorted((1 << int(power), n) for power, n in _group(tallies, "interval/").items())),
+    )
+
+
+def site_status(site: SiteSummary, paused: set[str], blocked: set[str]) -> SiteStatus:
+    counts = site.counts
+    status = SiteStatus(
+        host=site.host,
+        state="active" if site.worker else "waiting" if counts[Status.QUEUED] else "done",
+        fetched=counts[Status.FETCHED],
+        queued=counts[Status.QUEUED],
+        failed=counts[Status.FAILED],
+        skipped=count_skipped(counts),
+        delay_seconds=round(site.delay, 3),
+        wait_seconds=round(site.wait, 3),
+        worker=site.worker,
+    )
+    if covering(site.host, blocked):
+        status.state = "blocked"
+    elif covering(site.host, paused) or ("" in paused and status.state != "done"):
+        status.state = "paused"
+    elif site.resting:
+        status.state = "resting"
+    return status
+
+
+def _state(paused: bool, workers: list[WorkerReport], queued: int) -> State:
+    if paused:
+        return "paused"
+    if workers:
+        return "waiting" if all(worker.waiting_for for worker in workers) else "running"
+    return "stopped" if queued else "finished"
+
+
+def _group(tallies: dict[str, float], prefix: str) -> dict[str, int]:
+    """The largest first."""
+    found = [(name.removeprefix(prefix), int(n)) for name, n in tallies.items() if name.startswith(prefix) and n > 0]
+    return dict(sorted(found, key=lambda each: (-each[1], each[0])))
