@@ -1,0 +1,44 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+
+# Taken as typed: a URL may hold $, & or quotes.
+export CRAWL_SEEDS := $(value SEEDS)
+unexport SEEDS
+
+.PHONY: help setup crawl demo test bench programs
+
+help:
+	@echo "make crawl SEEDS=URL   crawl a site; ARGS='...' adds options of scrapy crawl"
+	@echo "make demo              crawl a small bundled site on loopback"
+	@echo "make test              run ruff, mypy and pytest"
+	@echo "make bench             compare this crawler's speed with others'"
+	@echo "make setup             only install into .venv, as the others do first"
+
+setup: $(READY)
+
+$(READY): requirements.txt
+	@$(PYTHON) -c 'import sys; sys.exit("Python 3.11 or later is needed: try PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements.txt
+	@touch $@
+
+crawl: $(READY)
+	@test -n "$$CRAWL_SEEDS" || { echo "Name a site or a file of URLs: make crawl SEEDS=https://example.com/" >&2; exit 2; }
+	@name=$$($(BIN)/python -m crawler.naming "$$CRAWL_SEEDS") && echo "The crawl's name is $$name." >&2 && \
+	exec $(BIN)/scrapy crawl web -a "seeds=$$CRAWL_SEEDS" -s "CRAWL_NAME=$$name" -o "$$name.jsonl" $(ARGS)
+
+demo: $(READY)
+	@$(BIN)/python demo/run.py
+
+programs:
+	@sh tests/install-programs.sh
+
+test: $(READY) programs
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest -q -n 4 --dist worksteal
+
+bench: $(READY) programs
+	$(BIN)/python benchmarks/speed.py $(ARGS)
