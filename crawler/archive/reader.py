@@ -3,9 +3,10 @@
 import contextlib
 import itertools
 import json
+import mmap
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,6 +30,7 @@ _KIND = re.compile(rb"WARC/1\.[01]\r\nWARC-Type: ([a-z]+)\r\n")
 class DamagedArchive(CrawlError):
     def __init__(self, path: Path, offset: int) -> None:
         super().__init__(f"The archive file {path} is damaged at offset {offset}")
+        self.offset = offset
 
 
 class Record(NamedTuple):
@@ -51,6 +53,18 @@ def read_captures(path: Path, start: int = 0) -> Iterator[tuple[Capture, int, in
     """Each whole capture from `start` on, with its offset and the offset after it."""
     for capture, records in read_capture_records(path, start):
         yield capture, records[0].offset, records[-1].end
+
+
+def salvage_captures(path: Path, start: int, report: Callable[[str], None]) -> Iterator[tuple[Capture, int, int]]:
+    """Like `read_captures`, but a problem is reported, and reading goes on with the next whole capture."""
+    resume: int | None = start
+    while resume is not None:
+        try:
+            yield from read_captures(path, resume)
+            return
+        except CrawlError as error:
+            report(str(error))
+            resume = _next_reply(path, error.offset) if isinstance(error, DamagedArchive) and error.offset else None
 
 
 def read_capture(path: Path, offset: int) -> Capture:
@@ -122,15 +136,28 @@ def _read_record(path: Path, descriptor: int, offset: int, size: int) -> Record 
 
 def _has_later_record(descriptor: int, offset: int, size: int, warcinfo: Record) -> bool:
     """Damage can make a member seem to run past the file's end, like a torn one. What follows tells them apart."""
-    # A crawled body can hold WARC records too, but none with this writer's random prefix.
-    writer = warcinfo.field(b"WARC-Record-ID").rpartition("-")[0]
     tail = os.pread(descriptor, min(max(0, size - offset), _MAX_TAIL_BYTES), offset)
-    for magic in itertools.islice(_GZIP_MAGIC.finditer(tail, 1), _MAX_TAIL_PROBES):
-        with contextlib.suppress(igzip_lib.IsalError):  # type: ignore[arg-type]
-            member = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)
-            if writer.encode() in member.decompress(tail[magic.start() : magic.start() + 1024], 256):
-                return True
-    return False
+    starts = (magic.start() for magic in itertools.islice(_GZIP_MAGIC.finditer(tail, 1), _MAX_TAIL_PROBES))
+    return any(_own_record_kind(tail[start : start + 1024], warcinfo) for start in starts)
+
+
+def _next_reply(path: Path, damage: int) -> int | None:
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        warcinfo = _read_record(path, file.fileno(), 0, len(data))
+        while warcinfo and (damage := data.find(_GZIP_MAGIC.pattern, damage + 1)) >= 0:
+            if _own_record_kind(data[damage : damage + 1024], warcinfo) in (b"response", b"revisit"):
+                return damage
+    return None
+
+
+def _own_record_kind(start: bytes, warcinfo: Record) -> bytes | None:
+    """A crawled body can hold WARC records too, but none with this writer's random prefix."""
+    writer = warcinfo.field(b"WARC-Record-ID").rpartition("-")[0].encode()
+    with contextlib.suppress(igzip_lib.IsalError):  # type: ignore[arg-type]
+        head = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP).decompress(start, 256)
+        if writer in head and (kind := _KIND.match(head)):
+            return kind[1]
+    return None
 
 
 def _check_version(path: Path, warcinfo: Record) -> None:

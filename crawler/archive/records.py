@@ -5,6 +5,14 @@ A capture is a run of WARC records, each in its own gzip member:
     response or revisit, request    unless no reply came
     conversion                      if the page was rendered
     metadata                        always, and always last: a capture without it is torn
+
+The metadata record holds the capture's facts, as JSON. Beside those of `content.item.FACTS`, they are:
+
+    kind        page, sitemap, asset, check or request
+    crawl       the crawl's ID, which differs after it was started over
+    id          only if the visit gave an item
+    dropped     the item was dropped as a near-duplicate
+    replaces    the ID of the page whose latest version this is; without `id`, the page has moved away
 """
 
 from dataclasses import dataclass, field

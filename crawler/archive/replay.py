@@ -1,12 +1,28 @@
 """Reads an archived reply as the crawl read it."""
 
+from typing import TYPE_CHECKING, Any
+
 from crawler.archive.records import Capture
+from crawler.content.item import build_page
 from crawler.content.reading import Reading, read_reply
 from crawler.net.compression import decompress
 from crawler.net.errors import BadEncoding, TooLarge
 
+if TYPE_CHECKING:
+    from crawler.content.extras import Extractor
+
 # The crawl's own limit was met when the reply arrived; this one only guards against a damaged archive.
 _MAX_BYTES = 256 * 1024 * 1024
+
+
+def page_of(capture: Capture, agent: str, extractor: "Extractor") -> dict[str, Any]:
+    """The item that the capture gave, with the extractor's optional fields."""
+    reading = read_captured(capture, agent)
+    added = extractor.derive(reading)
+    page = {**build_page(capture.url, capture.status, capture.fetched_at, reading, capture.facts), **added}
+    if "fields" in added:
+        page["field_changes"] = capture.facts.get("field_changes", {})
+    return page
 
 
 def read_captured(capture: Capture, agent: str, *, anchors: bool = False) -> Reading | None:

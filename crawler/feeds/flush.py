@@ -18,14 +18,18 @@ _MAX_REMEMBERED_PLACES = 20
 class FeedFlusher:
     """Build it before the first item is scraped, and keep a reference to it."""
 
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: Crawler, exporter: FeedExporter | None = None) -> None:
+        """`exporter` is for writing feeds without a crawl, where there are no extensions."""
         self._crawler = crawler
         self._exporter: FeedExporter | None = None
         self._closing: list[FeedSlot] = []  # Scrapy forgets a full batch at once, but closes it later.
         self._closed_uris: list[str] = []
         self._failure: OSError | None = None
-        crawler.signals.connect(self._watch, signals.spider_opened)
-        self._watch()
+        if exporter:
+            self._step_in(exporter)
+        else:
+            crawler.signals.connect(self._watch, signals.spider_opened)
+            self._watch()
 
     def check(self) -> None:
         """Raise InputError for a feed that cannot work. Scrapy would crawl on without any feed."""
@@ -77,15 +81,18 @@ class FeedFlusher:
         self._failure = self._failure or failure
 
     def _watch(self) -> None:
-        """Step in between Scrapy and the places where it logs a feed's failure and goes on."""
         if self._exporter:
             return
         try:
-            exporter = self._exporter = self._crawler.get_extension(FeedExporter)
+            exporter = self._crawler.get_extension(FeedExporter)
         except RuntimeError:
             return  # The extensions are still being built.
-        if exporter is None:
-            return
+        if exporter:
+            self._step_in(exporter)
+
+    def _step_in(self, exporter: FeedExporter) -> None:
+        """Between Scrapy and the places where it logs a feed's failure and goes on."""
+        self._exporter = exporter
         self._scrapy_item_scraped = exporter.item_scraped
         self._scrapy_close_slot = exporter._close_slot
         self._crawler.signals.disconnect(exporter.item_scraped, signals.item_scraped)

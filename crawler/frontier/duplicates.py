@@ -7,6 +7,7 @@ from crawler.frontier.failures import Interrupted
 from crawler.frontier.gate import Gate
 from crawler.frontier.sync import Sync
 from crawler.frontier.thread import StoreThread
+from crawler.frontier.ticket import Ticket
 from crawler.store.base import Fingerprint, Match
 
 _GATHER_SECONDS = 0.05
@@ -26,6 +27,29 @@ class DuplicateIndex:
         if self._sender is None:
             self._sender = asyncio.create_task(self._send())
         return answer
+
+    async def forget(self, ticket: Ticket) -> None:
+        await self._look_up_again(ticket, None)
+
+    async def lost_original(self, ticket: Ticket) -> bool:
+        """For an unchanged duplicate: true if no page is like it any more, so that it has become an original."""
+        document = ticket.reading and ticket.reading.document
+        if not document:
+            return False
+        signature = ticket.site.judge.read(document) if ticket.site.config.near_duplicate_detection else None
+        if match := await self._look_up_again(ticket, signature):
+            ticket.past.duplicate_of = match.url
+            return False
+        ticket.past.duplicate_of, ticket.past.similarity = "", 0.0
+        return not ticket.interrupted
+
+    async def _look_up_again(self, ticket: Ticket, signature: bytes | None) -> Match | None:
+        assert ticket.record
+        try:
+            return await self.original_of(Fingerprint(ticket.record.key, ticket.url, signature))
+        except Interrupted:
+            ticket.interrupted = True
+            return None
 
     async def _send(self) -> None:
         while self._waiting:

@@ -27,6 +27,7 @@ class Output:
     def __init__(self, config: Config) -> None:
         self._config = config
         self.feeds: FeedFlusher | None = None
+        self.crawl_id = ""  # differs after the crawl was started over
         self._archive: ArchiveWriter | None = None
         self._uploader: Uploader | None = None
         self._failure: OSError | None = None
@@ -52,6 +53,7 @@ class Output:
 
     def archive(self, capture: Capture) -> Location | None:
         if self._archive and not self._failure:
+            capture.facts["crawl"] = self.crawl_id
             try:
                 return self._archive.write(capture)
             except OSError as error:

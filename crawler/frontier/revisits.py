@@ -58,8 +58,19 @@ class Revisits:
     @staticmethod
     def validators(ticket: Ticket) -> dict[bytes, bytes]:
         past = ticket.past
-        offered = {b"If-None-Match": past.etag, b"If-Modified-Since": past.last_modified} if past.content else {}
+        # A duplicate's text is needed again, since its original may have changed or gone.
+        if not past.content or past.duplicate_of:
+            return {}
+        offered = {b"If-None-Match": past.etag, b"If-Modified-Since": past.last_modified}
         return {name: value for name, value in offered.items() if value}
+
+    @staticmethod
+    def has_moved(ticket: Ticket) -> bool:
+        """For a redirect. A known page that moved for good is forgotten under its old URL."""
+        if ticket.status not in (301, 308) or ticket.again or ticket.error or not ticket.past.content:
+            return False
+        _forget_content(ticket)
+        return True
 
     def compare(self, ticket: Ticket, response: Response, fields: dict[str, Any] | None = None) -> str | None:
         """Returns the change; None for an error, which is no change. `ticket.past` is brought up to date."""
@@ -67,8 +78,8 @@ class Revisits:
         if status == 304 and past.content:
             change = "unchanged"
         elif status in (404, 410) and past.content:
-            change, past.content, past.fields = "gone", b"", None
-            past.duplicate_of, past.flags, ticket.signature, ticket.reindex = "", [], None, True
+            change = "gone"
+            _forget_content(ticket)
         elif 200 <= status < 300:
             change = self._compare_content(ticket, response, fields)
         if change:
@@ -166,6 +177,12 @@ class Revisits:
     def use_totals(self, tallies: dict[str, float]) -> None:
         if use := getattr(self.policy, "use_totals", None):
             use({n.removeprefix(POLICY_TALLIES): v for n, v in tallies.items() if n.startswith(POLICY_TALLIES)})
+
+
+def _forget_content(ticket: Ticket) -> None:
+    past = ticket.past
+    past.content, past.fields, past.flags, past.duplicate_of, past.similarity = b"", None, [], "", 0.0
+    ticket.signature, ticket.reindex = None, True
 
 
 def _interval_tally(seconds: float) -> str:

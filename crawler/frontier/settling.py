@@ -62,6 +62,8 @@ class Settling:
             return
         unchanged = ticket.facts.get("change") == "unchanged"
         capture.facts = {"kind": ticket.details.kind.name.lower(), **{k: v for k, v in ticket.facts.items() if v}}
+        if ticket.record and not unchanged and _replaces_page(ticket):
+            capture.facts["replaces"] = f"{ticket.record.key:016x}"
         capture.same_as = ticket.past.copy if unchanged else None
         place = self._output.archive(capture)
         if capture.same_as is None and "content_hash" in ticket.facts:
@@ -95,6 +97,9 @@ class Settling:
                     details, location=self._as_linked(ticket, record), redirects=(), attempts=0, reason="", evidence=""
                 )
             )
+        if details.request and due_in is None:
+            # It is never sent again, and its headers, cookies and body may be large or secret.
+            outcome.details = pack(replace(details, request=b"", attempts=0, reason="", evidence=""))
         return outcome
 
     def _as_linked(self, ticket: Ticket, record: Record) -> str:
@@ -121,3 +126,13 @@ class Settling:
         logger.info("Failed: %s (%s)", ticket.url, error)
         if error != ticket.past.error:
             self._outbox.note("broken", url=ticket.url, status=ticket.status, error=error, referrer=ticket.referrer)
+
+
+def _replaces_page(ticket: Ticket) -> bool:
+    """Whether an export should show this visit in place of the page's earlier ones."""
+    if "change" in ticket.facts:
+        return "id" in ticket.facts
+    if ticket.past.content:
+        return False  # neither an error nor a detour hides a page that was read
+    moved = 300 <= (ticket.status or 0) < 400 and ticket.past.redirect and not (ticket.again or ticket.error)
+    return "id" in ticket.facts or bool(moved and ticket.past.first_visit_at)

@@ -12,6 +12,7 @@ from crawler.frontier.robots import GUESSED_SITEMAP
 from crawler.frontier.ticket import Ticket
 from crawler.model import Kind, Link
 from crawler.policy.recrawl import plausible_lastmod
+from crawler.policy.recrawl.history import stamped_on_request
 
 logger = logging.getLogger(__name__)
 
@@ -63,9 +64,10 @@ class Sitemaps:
         source = links.source(ticket, len(sitemap.entries), depth=0)
         urls = [entry.url for entry in sitemap.entries]
         scores = strategy.score_links(source, urls, [""] * len(urls) * strategy.needs_anchors)
+        trusted = not stamped_on_request([entry.lastmod for entry in sitemap.entries], ticket.fetched_at)
         for entry, score in zip(sitemap.entries, scores, strict=True):
             link = Link(0, b"", ticket.depth + 1 if is_index else 1, score=score)
-            if entry.lastmod and plausible_lastmod(entry.lastmod, now):
+            if trusted and entry.lastmod and plausible_lastmod(entry.lastmod, now):
                 link.modified_at = min(entry.lastmod, now)
             links.offer(ticket, links.target(entry.url), link, kind=Kind.SITEMAP if is_index else Kind.PAGE)
 

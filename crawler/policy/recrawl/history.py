@@ -1,6 +1,7 @@
 """What is remembered of a page's visits, whichever policy plans them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -89,3 +90,8 @@ def urgency(history: History, importance: float) -> float:
 def plausible_lastmod(lastmod: float, now: float) -> bool:
     """A day's grace allows for dates written without their time zone."""
     return EARLIEST_LASTMOD <= lastmod <= now + DAY_SECONDS
+
+
+def stamped_on_request(lastmods: Sequence[float | None], fetched_at: float) -> bool:
+    """Some sitemaps date every page with the moment at which they are asked for."""
+    return len(lastmods) >= 10 and all(each and abs(each - fetched_at) < 3 for each in lastmods)

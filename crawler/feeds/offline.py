@@ -1,0 +1,58 @@
+"""Writes items to the configured feeds without a crawl, with the same formats, storages and options."""
+
+import asyncio
+import logging
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from scrapy.crawler import Crawler
+from scrapy.extensions.feedexport import FeedExporter
+
+from crawler.errors import CrawlError, InputError
+from crawler.feeds.checks import check_feeds, configured_feeds
+from crawler.feeds.flush import FeedFlusher
+
+_ITEMS_PER_FLUSH = 200
+
+
+class OfflineFeeds:
+    def __init__(self, crawler: Crawler) -> None:
+        """Refuses a feed that cannot work, and opens none yet."""
+        check_feeds(crawler)
+        for uri, options in configured_feeds(crawler.settings).items():
+            path = Path(uri)
+            if options["format"] == "json" and not options.get("overwrite") and path.is_file() and path.stat().st_size:
+                raise InputError(f"Adding to {uri} would leave it invalid JSON: replace it with -O, or use .jsonl")
+        self._crawler = crawler
+        self._exporter = FeedExporter.from_crawler(crawler)
+        self._flusher = FeedFlusher(crawler, self._exporter)
+
+    def write(self, items: Iterable[Any]) -> int:
+        """Returns the number of items, once they are all stored."""
+        # The flusher reports a feed's failure in one line, where Scrapy would log a traceback.
+        logging.getLogger(FeedExporter.__module__).setLevel(logging.CRITICAL)
+        try:
+            return asyncio.run(self._write(items))
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise CrawlError(str(error.strerror or error)) from error
+
+    async def _write(self, items: Iterable[Any]) -> int:
+        spider, count = self._crawler.spider, 0
+        assert spider
+        self._exporter.open_spider(spider)
+        try:
+            for count, item in enumerate(items, 1):
+                self._exporter.item_scraped(item, spider)
+                await asyncio.sleep(0)  # lets a full batch be stored, and Ctrl-C be seen
+                if count % _ITEMS_PER_FLUSH == 0:
+                    self._flusher.flush()
+        finally:
+            await self._exporter.close_spider(spider)
+        self._flusher.flush()
+        return count
+
+    def paths(self) -> list[str]:
+        return self._flusher.paths()

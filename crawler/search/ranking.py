@@ -1,0 +1,142 @@
+"""Searches all partitions as if they were one: BM25 with shared statistics, times a score for links."""
+
+import math
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from crawler.archive.folders import archive_folders
+from crawler.archive.spans import ended_crawls
+from crawler.config import Config
+from crawler.errors import CrawlError
+from crawler.search.entries import EntryReader, url_key
+from crawler.search.indexing import Indexer
+from crawler.search.partition import K1, Listing, Partition, damping
+from crawler.search.schema import connect, discard, index_path
+from crawler.search.snippets import Snippet, snippet
+from crawler.search.words import Term, parse_query
+
+# Links can at most double a score, and give half of that at this many votes.
+_HALFWAY_VOTES = 20
+_FLAGGED_FACTOR = 0.25
+_CANDIDATES = 1_000
+_DAMAGED = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    url: str
+    title: str | None
+    score: float
+    snippet: Snippet
+    duplicates: tuple[str, ...] = ()  # other matching URLs with the same content
+
+
+class _Match(NamedTuple):
+    score: float
+    listing: Listing
+    partition: Partition
+    row: int
+
+
+def search(
+    config: Config,
+    words: str,
+    limit: int = 10,
+    folders: Sequence[str | Path] = (),
+    progress: Callable[[float], None] = lambda share: None,
+) -> list[Hit]:
+    """The best pages that have all the words. Blocks while the index is brought up to date."""
+    terms, archives = parse_query(words), archive_folders(config, folders)
+    try:
+        try:
+            return _search(config, archives, terms, limit, progress)
+        except sqlite3.DatabaseError as error:
+            if not getattr(error, "sqlite_errorname", "").startswith(_DAMAGED):
+                raise
+            for archive in archives:
+                discard(index_path(archive))
+            return _search(config, archives, terms, limit, progress)
+    except (sqlite3.Error, OSError) as error:
+        places = ", ".join(str(index_path(archive)) for archive in archives)
+        raise CrawlError(f"Cannot use the search index {places}: {error}") from error
+
+
+def _search(
+    config: Config, archives: list[Path], terms: list[Term], limit: int, progress: Callable[[float], None]
+) -> list[Hit]:
+    with ExitStack() as stack:
+        reader = stack.enter_context(closing(EntryReader(config.robots_token)))
+        partitions = []
+        for archive in archives:
+            db = stack.enter_context(closing(connect(index_path(archive))))
+            Indexer(db, reader).update(archive, progress)
+            partitions.append(Partition(db))
+        if not terms:
+            return []
+        groups = _fold(_current(partitions, _by_text(partitions, terms)), limit)
+        return [_hit(group, terms) for group in groups]
+
+
+def _by_text(partitions: list[Partition], terms: list[Term]) -> Iterator[tuple[float, Partition, int]]:
+    """Every match with its BM25 score, best first."""
+    pages, words = sum(each.pages for each in partitions), sum(each.words for each in partitions)
+    pages_with = {term: [each.pages_with(term) for each in partitions] for term in terms}
+    scores, owners, rows = [], [], []
+    for number, partition in enumerate(partitions):
+        its_rows, lengths = partition.matches(terms)
+        score = np.zeros(len(its_rows))
+        for term in terms if len(its_rows) else ():
+            counts = partition.counts(term, terms, lengths, pages_with[term][number])
+            having = sum(pages_with[term])
+            # Lucene's form, which stays above zero for a word that most pages have.
+            idf = math.log1p((pages - having + 0.5) / (having + 0.5))
+            score += idf * counts * (K1 + 1) / (counts + damping(lengths, words / pages))
+        scores.append(score)
+        owners.append(np.full(len(its_rows), number))
+        rows.append(its_rows)
+    all_scores, all_owners, all_rows = map(np.concatenate, (scores, owners, rows))
+    for place in np.argsort(-all_scores, kind="stable"):
+        yield float(all_scores[place]), partitions[all_owners[place]], int(all_rows[place])
+
+
+def _current(partitions: list[Partition], found: Iterator[tuple[float, Partition, int]]) -> Iterator[_Match]:
+    """Without the versions that another worker has replaced, and with their final scores."""
+    ended = ended_crawls([each.spans for each in partitions])
+    for score, partition, row in found:
+        listing = partition.listing(row)
+        if listing.crawl in ended or any(each.has_later(listing) for each in partitions if each is not partition):
+            continue
+        votes = sum(each.votes(url_key(listing.url), listing.linked_as) for each in partitions)
+        popularity = math.log1p(votes) / (math.log1p(votes) + math.log1p(_HALFWAY_VOTES))
+        yield _Match(score * (1 + popularity) * (_FLAGGED_FACTOR if listing.flagged else 1), listing, partition, row)
+
+
+def _fold(matches: Iterator[_Match], limit: int) -> list[list[_Match]]:
+    """The best groups of pages with the same content."""
+    groups: list[list[_Match]] = []
+    known: dict[str, list[_Match]] = {}  # by URL and by content hash
+    for count, match in enumerate(matches, 1):
+        names = [name for name in (match.listing.duplicate_of, match.listing.url, match.listing.content_hash) if name]
+        group = next((known[name] for name in names if name in known), None)
+        if group is None:
+            groups.append(group := [])
+        group.append(match)
+        known.update(dict.fromkeys(names, group))
+        if count >= _CANDIDATES and len(groups) >= limit:
+            break
+    groups.sort(key=lambda group: (-max(each.score for each in group), min(each.listing.url for each in group)))
+    return groups[:limit]
+
+
+def _hit(group: list[_Match], terms: list[Term]) -> Hit:
+    """A group is shown by its original, and ranks as its best page."""
+    shown = min(group, key=lambda each: (bool(each.listing.duplicate_of), -each.score, each.listing.url))
+    title, text = shown.partition.title_and_text(shown.row)
+    others = tuple(sorted({each.listing.url for each in group} - {shown.listing.url}))
+    return Hit(shown.listing.url, title or None, max(each.score for each in group), snippet(text, terms), others)
