@@ -21,9 +21,13 @@ def say(settings: BaseSettings, message: str) -> None:
     """Log a message, and show it even where the log is quiet."""
     message = printable(message)
     logger.info("%s", message)
-    logged_to_terminal = not settings["LOG_FILE"] and str(settings["LOG_LEVEL"]) in ("DEBUG", "INFO", "10", "20")
-    if settings.getbool("LOG_ENABLED") and not logged_to_terminal:
+    if settings.getbool("LOG_ENABLED") and not logs_to_terminal(settings):
         print(message, file=sys.stderr, flush=True)
+
+
+def logs_to_terminal(settings: BaseSettings) -> bool:
+    """More than warnings."""
+    return not settings["LOG_FILE"] and str(settings["LOG_LEVEL"]) in ("DEBUG", "INFO", "10", "20")
 
 
 def counted(count: float, noun: str) -> str:

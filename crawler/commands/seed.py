@@ -7,7 +7,6 @@ from crawler.config.values import checked, choice
 from crawler.console import counted
 from crawler.errors import InputError
 from crawler.operate.command import CrawlCommand
-from crawler.operate.terminal import show, warn
 
 _MAX_COMPLAINTS = 20
 
@@ -25,6 +24,7 @@ class Command(CrawlCommand):
     def perform(self, args: list[str], opts: argparse.Namespace) -> None:
         from crawler.content.seeds import read_seeds
         from crawler.operate.seeds import add_seeds
+        from crawler.operate.terminal import show, warn
         from crawler.policy.scope import MODES
 
         self.check_arguments(args, least=1)

@@ -1,5 +1,8 @@
 """The few lines that end a crawl: what was done, and where it is."""
 
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
 from time import monotonic
 from typing import Self
 
@@ -10,6 +13,23 @@ from crawler.console import counted, say, spoken_duration
 from crawler.errors import CrawlError
 from crawler.frontier.frontier import Frontier
 from crawler.model import Status
+from crawler.store.base import Totals
+
+
+@dataclass(slots=True)
+class Ending:
+    """Plain values, so that several workers' can be added up."""
+
+    reason: str
+    seconds: float
+    counts: Counter[str]
+    after: Totals | None
+    full_domains: set[str]
+    feeds: list[str]
+    crawl_name: str
+    archive: Path | None
+    last_failure: str = ""
+    fresh_flag: str = "-a fresh=true"
 
 
 class Summary:
@@ -38,7 +58,7 @@ class Summary:
         except CrawlError as error:
             frontier.fail(error)
             return
-        say(self._crawler.settings, "\n".join(self._lines(frontier)))
+        self.show(self.ending(frontier))
 
     def _check_reached(self, frontier: Frontier) -> None:
         counts, after = frontier.counts, frontier.after
@@ -50,39 +70,64 @@ class Summary:
         if not answered and not after.counts[Status.FETCHED]:
             raise CrawlError(f"No seed could be reached: {frontier.settling.last_failure}")
 
-    def _lines(self, frontier: Frontier) -> list[str]:
-        counts, config, after = frontier.counts, frontier.config, frontier.after
-        skipped = {name.removeprefix("skipped/"): n for name, n in counts.items() if name.startswith("skipped/") and n}
-        queued = after.counts[Status.QUEUED] if after else 0
-        worked = counts["pages"] or counts["failures"] or skipped
-        if not worked and self._reason == "finished":
-            lines = [f"Nothing is left to do in the crawl {config.crawl_name!r}. To start it over, add -a fresh=true."]
-        else:
-            ending = "Finished" if self._reason == "finished" else f"Stopped ({self._reason})"
-            parts = [counted(counts["pages"], "page") + " fetched", f"{counts['failures']:,} failed"]
-            parts += [
-                f"{counts[f'change/{kind}']:,} {kind}"
-                for kind in ("changed", "unchanged", "gone")
-                if counts[f"change/{kind}"]
-            ]
-            parts += [counted(counts["duplicates"], "near-duplicate")] * bool(counts["duplicates"])
-            lines = [f"{ending} after {spoken_duration(monotonic() - self._began)}: {', '.join(parts)}."]
-        if skipped:
-            lines.append(
-                "  Skipped:  " + ", ".join(f"{n:,} {why}" for why, n in sorted(skipped.items(), key=lambda s: -s[1]))
-            )
-        if full := sorted(frontier.picker.full_domains):
-            lines.append(
-                f"  Budget:   DOMAIN_PAGE_BUDGET was reached on {', '.join(full[:5])}{', ...' * (len(full) > 5)}"
-            )
-        if queued:
-            lines.append(f"  Queued:   {counted(queued, 'URL')}; run the same command to carry on")
-        if worked:
-            lines += [
-                f"  Feed:     {path}" for path in (frontier.output.feeds.paths() if frontier.output.feeds else ())
-            ]
-            lines += [f"  Archive:  {config.archive_folder}"] * config.warc_enabled
-        if after and after.next_due_in is not None:
-            when = f"in {spoken_duration(after.next_due_in)}" if after.next_due_in >= 1 else "on the next run"
-            lines.append(f"  The next visit is due {when}.")
-        return lines
+    def ending(self, frontier: Frontier) -> Ending:
+        config, feeds = frontier.config, frontier.output.feeds
+        return Ending(
+            self._reason,
+            monotonic() - self._began,
+            frontier.counts,
+            frontier.after,
+            frontier.picker.full_domains,
+            feeds.paths() if feeds else [],
+            config.crawl_name,
+            config.archive_folder if config.warc_enabled else None,
+            frontier.settling.last_failure,
+            "-a fresh=true" if frontier.plan.reads_pages else "-s SCHEDULER_FLUSH_ON_START=true",
+        )
+
+    def show(self, ending: Ending) -> None:
+        say(self._crawler.settings, "\n".join(ending_lines(ending)))
+
+
+def ending_lines(ending: Ending) -> list[str]:
+    counts, after = ending.counts, ending.after
+    skipped = {name.removeprefix("skipped/"): n for name, n in counts.items() if name.startswith("skipped/") and n}
+    queued = after.counts[Status.QUEUED] if after else 0
+    # Any reply is tallied under "bytes", even an empty one to a request for a sitemap.
+    worked = counts["pages"] or counts["failures"] or skipped or "bytes" in counts
+    if not worked and ending.reason == "finished":
+        lines = [
+            f"Nothing is left to do in the crawl {ending.crawl_name!r}. To start it over, add {ending.fresh_flag}."
+        ]
+    else:
+        verb = "Finished" if ending.reason == "finished" else f"Stopped ({ending.reason})"
+        parts = [counted(counts["pages"], "page") + " fetched", f"{counts['failures']:,} failed"]
+        parts += [
+            f"{counts[f'change/{kind}']:,} {kind}"
+            for kind in ("changed", "unchanged", "gone")
+            if counts[f"change/{kind}"]
+        ]
+        parts += [counted(counts["redirects"], "redirect")] * bool(counts["redirects"])
+        parts += [counted(counts["duplicates"], "near-duplicate")] * bool(counts["duplicates"])
+        lines = [f"{verb} after {spoken_duration(ending.seconds)}: {', '.join(parts)}."]
+    if counts["failures"]:
+        lines.append(f"  Failed:   {ending.last_failure[:300]}{_and_more(counts['failures'] - 1)}")
+    if skipped:
+        lines.append(
+            "  Skipped:  " + ", ".join(f"{n:,} {why}" for why, n in sorted(skipped.items(), key=lambda s: -s[1]))
+        )
+    if full := sorted(ending.full_domains):
+        lines.append(f"  Budget:   DOMAIN_PAGE_BUDGET was reached on {', '.join(full[:5])}{', ...' * (len(full) > 5)}")
+    if queued:
+        lines.append(f"  Queued:   {counted(queued, 'URL')}; run the same command to carry on")
+    if worked:
+        lines += [f"  Feed:     {path}" for path in ending.feeds]
+        lines += [f"  Archive:  {ending.archive}"] * bool(ending.archive)
+    if after and after.next_due_in is not None:
+        when = f"in {spoken_duration(after.next_due_in)}" if after.next_due_in >= 1 else "on the next run"
+        lines.append(f"  The next visit is due {when}.")
+    return lines
+
+
+def _and_more(failures: int) -> str:
+    return f", and {failures:,} more that `scrapy report` lists" if failures else ""

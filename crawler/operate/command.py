@@ -10,6 +10,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from scrapy.commands import ScrapyCommand
 
@@ -17,8 +18,9 @@ from crawler.addon import apply_defaults
 from crawler.config import Config
 from crawler.console import printable
 from crawler.errors import CrawlError, InputError
-from crawler.store.base import Store
-from crawler.store.opening import open_store, sqlite_path
+
+if TYPE_CHECKING:
+    from crawler.store.base import Store
 
 _EXIT_STATUSES = "Exit status: 0 if it was done, 1 if it could not be, 2 for bad input."
 
@@ -69,7 +71,9 @@ class CrawlCommand(ScrapyCommand):
         return Config.from_settings(self.settings)
 
     @contextmanager
-    def store(self, *, create: bool = False) -> Iterator[Store]:
+    def store(self, *, create: bool = False) -> Iterator["Store"]:
+        from crawler.store.opening import open_store, sqlite_path
+
         config = self.config
         assert self.settings is not None
         if not (create or config.uses_redis or sqlite_path(config).exists()):

@@ -1,0 +1,20 @@
+"""`scrapy pause`."""
+
+import argparse
+
+from crawler.operate.command import CrawlCommand
+
+
+class Command(CrawlCommand):
+    summary = "Stop every worker's requests, to all sites or to some, until `resume`"
+    usage = "[SITE...]"
+    example = "scrapy pause shop.example.com"
+
+    def perform(self, args: list[str], opts: argparse.Namespace) -> None:
+        from crawler.operate.steering import pause, site_named
+        from crawler.operate.terminal import show
+
+        self.check_arguments(args)
+        hosts = list(map(site_named, args))
+        with self.store() as store:
+            show(pause(store, hosts))

@@ -1,0 +1,20 @@
+"""`scrapy resume`."""
+
+import argparse
+
+from crawler.operate.command import CrawlCommand
+
+
+class Command(CrawlCommand):
+    summary = "Lift every pause, or those of some sites"
+    usage = "[SITE...]"
+    example = "scrapy resume shop.example.com"
+
+    def perform(self, args: list[str], opts: argparse.Namespace) -> None:
+        from crawler.operate.steering import resume, site_named
+        from crawler.operate.terminal import show
+
+        self.check_arguments(args)
+        hosts = list(map(site_named, args))
+        with self.store() as store:
+            show(resume(store, hosts))

@@ -1,0 +1,79 @@
+"""Finds a URL's record, under whichever key a worker gave it."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from typing import NamedTuple
+
+from scrapy import Request
+from scrapy.utils.request import fingerprint
+
+from crawler.config import Config
+from crawler.content.urls import hash_key, host_of
+from crawler.frontier.links import check_key
+from crawler.frontier.memory import Past, SiteState, unpack_past, unpack_site_state
+from crawler.frontier.site import detectors_of
+from crawler.model import Details, Record, Status, lengthen, unpack_details
+from crawler.policy.waste.site import SiteJudge, judge_url
+from crawler.store.base import SiteSummary, Store
+
+_SITES_KEPT = 64
+
+
+class KnownSite(NamedTuple):
+    summary: SiteSummary | None
+    state: SiteState
+    judge: SiteJudge
+
+
+class Found(NamedTuple):
+    url: str  # as it was linked, which may differ from the URL asked for in what keys leave out
+    record: Record
+    details: Details
+    past: Past
+    referrer: str | None
+
+
+class Records:
+    """For one question or one page: it keeps what it has read of each site."""
+
+    def __init__(self, store: Store, config: Config) -> None:
+        self._store, self._config = store, config
+        self.site = lru_cache(_SITES_KEPT)(self._read_site)
+
+    def _read_site(self, host: str) -> KnownSite:
+        summary = self._store.site(host)
+        state = unpack_site_state(summary.state) if summary and summary.state else SiteState()
+        return KnownSite(summary, state, SiteJudge(host, detectors_of(self._config.sites.of(host)), state.judge))
+
+    def find(self, url: str) -> Found | None:
+        """A record that says what became of the page goes before one that only stands for it or holds it back."""
+        host, best = host_of(url), None
+        if self.site(host).summary is None:
+            return None
+        for key in self._keys(url, host):
+            if record := self._store.lookup(host, key):
+                found = _unpack(record, host)
+                if record.status <= Status.FAILED:
+                    return found
+                if best is None or not best.details.location.strip("*"):
+                    best = found
+        return best
+
+    def _keys(self, url: str, host: str) -> Iterator[int]:
+        judge = self.site(host).judge
+        # Under the site's rules as they are now, and as they were before any was learned.
+        verdicts = (judge.judge(url), judge_url(url, judge.detectors))
+        exact = [verdict.variant[0] for verdict in verdicts if verdict.variant]
+        yield from dict.fromkeys([*exact, *(verdict.key for verdict in verdicts)])
+        yield check_key(url)
+        # An ordinary spider's start request. Scrapy refuses some URLs that browsers take.
+        with suppress(ValueError):
+            yield hash_key(f"start 0 {fingerprint(Request(url)).hex()}")
+
+
+def _unpack(record: Record, host: str) -> Found:
+    details = unpack_details(record.details)
+    parent = record.parent_details and lengthen(unpack_details(record.parent_details).location, host)
+    past = unpack_past(record.history) if record.history else Past()
+    return Found(lengthen(details.location, host), record, details, past, details.referrer or parent or None)

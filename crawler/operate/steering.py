@@ -1,0 +1,89 @@
+"""Pauses and blocks. They are names in the store's meta, which workers read again as soon as it changes."""
+
+from collections.abc import Iterator
+
+from crawler.content.seeds import seed_url
+from crawler.content.urls import host_of, origin_of, parse_url, split_credentials, target_of
+from crawler.errors import CrawlError, InputError
+from crawler.frontier.control import BLOCK, PAUSE, covering, named
+from crawler.store.base import Store
+
+
+def typed_urls(text: str) -> list[str]:
+    """What someone may mean by a URL: without a scheme, it may be https or http. The likelier comes first."""
+    text = text.strip()
+    url = seed_url(text) or seed_url(f"http://{text}" if text.replace("-", "").isalnum() else "")
+    if url is None:
+        raise InputError(f"{text.rpartition('@')[2][:200]!r} is neither a site nor an http or https URL")
+    url = split_credentials(url)[0]
+    if "://" in text.partition("?")[0]:
+        return [url]
+    scheme, _, rest = url.partition(":")
+    return [url, parse_url(f"{'http' if scheme == 'https' else 'https'}:{rest}") or url]
+
+
+def site_named(text: str) -> str:
+    return host_of(typed_urls(text.removeprefix("*."))[0])
+
+
+def blocks_named(text: str) -> list[str]:
+    """A site, or URL prefixes if there is a path or a port."""
+    urls = typed_urls(text.removeprefix("*.").removesuffix("*"))
+    if any("*" in target_of(url) for url in urls):
+        raise InputError("A block is a site or the start of a URL; for a pattern, give the crawl -a deny=REGEX")
+    url, host = urls[0], host_of(urls[0])
+    return [host] if target_of(url) == "/" and origin_of(url).removesuffix(".").endswith(host) else urls
+
+
+def pause(store: Store, hosts: list[str]) -> Iterator[str]:
+    store.set_meta({PAUSE + host: "true" for host in hosts or [""]})
+    if not hosts:
+        yield "Paused the crawl. `scrapy resume` carries on."
+    for host in hosts:
+        yield f"Paused {host} and its subdomains.{_if_unknown(store, host)}"
+
+
+def resume(store: Store, hosts: list[str]) -> Iterator[str]:
+    paused = named(store.meta(), PAUSE)
+    left = paused.difference(hosts) if hosts else set()
+    for host in hosts:
+        if parent := covering(host, left):
+            raise CrawlError(f"{host} is paused as part of {parent}: `scrapy resume {parent}` lifts that")
+        if "" in left and host not in paused:
+            raise CrawlError("The whole crawl is paused: `scrapy resume`, without a site, lifts that")
+    store.set_meta({PAUSE + host: None for host in paused - left})
+    for host in hosts:
+        yield f"Resumed {host}." if host in paused else f"{host} was not paused."
+    if not hosts:
+        yield "Resumed the crawl." if paused else "Nothing was paused."
+    if "" in left:
+        yield "The whole crawl is still paused."
+    elif not store.workers():
+        yield "No worker is running; `scrapy crawl` starts one."
+
+
+def block(store: Store, blocks: list[str]) -> Iterator[str]:
+    store.set_meta({BLOCK + each: "true" for each in blocks})
+    for each in blocks:
+        if "://" in each:
+            yield f"Blocked every URL that starts with {each}"
+        else:
+            yield f"Blocked {each} and its subdomains.{_if_unknown(store, each)}"
+
+
+def lift(store: Store, targets: list[list[str]]) -> Iterator[str]:
+    """Each target is the blocks that one argument may mean."""
+    blocked = named(store.meta(), BLOCK)
+    for blocks in targets:
+        if blocked.isdisjoint(blocks):
+            raise CrawlError(f"There is no block of {blocks[0]}; `scrapy block` lists those there are")
+    lifted = sorted(blocked.intersection(each for blocks in targets for each in blocks))
+    store.set_meta({BLOCK + each: None for each in lifted})
+    for each in lifted:
+        yield f"Lifted the block of {each}"
+    yield "URLs that were dropped come back in time; `scrapy seed --force URL` queues one now."
+
+
+def _if_unknown(store: Store, host: str) -> str:
+    known = store.site(host) or store.site(f"www.{host}")
+    return "" if known else " The crawl has no URL on that very host: check its spelling."

@@ -1,0 +1,175 @@
+"""A URL's story: what became of it or, if it was never stored, what would."""
+
+from datetime import UTC, datetime
+from itertools import islice
+from typing import Literal
+
+import msgspec
+
+from crawler.config import Config
+from crawler.content.urls import host_of, origin_of, parse_url, target_of
+from crawler.frontier.control import BLOCK, Control, named
+from crawler.model import Kind, Status
+from crawler.operate.notes import Finding, read_duplicates, read_findings
+from crawler.operate.records import Found, Records
+from crawler.operate.status import SiteStatus, site_status
+from crawler.operate.steering import typed_urls
+from crawler.policy.robots import Robots
+from crawler.reasons import Reason, Refusal
+from crawler.store.base import Store
+
+_MAX_LISTED = 10
+
+State = Literal["unknown", "queued", "fetched", "failed", "skipped", "parked"]
+_STATES: dict[Status, State] = {
+    Status.QUEUED: "queued",
+    Status.FETCHED: "fetched",
+    Status.FAILED: "failed",
+    Status.SKIPPED: "skipped",
+    Status.REFUSED: "skipped",
+    Status.PARKED: "parked",
+}
+
+
+class Story(msgspec.Struct):
+    """Its fields are the keys of `scrapy explain --json`."""
+
+    url: str
+    key: str
+    state: State = "unknown"
+    # For a URL that is unknown or queued: why it would be skipped.
+    reason: str | None = None
+    evidence: str | None = None
+    stored_as: str | None = None
+    kind: str | None = None
+    depth: int | None = None
+    linked_from: list[str] = []  # its referrer, that page's referrer, and so on
+    status: int | None = None
+    error: str | None = None
+    redirect: str | None = None
+    attempts: int = 0
+    visits: int = 0
+    changes: int = 0
+    first_visit_at: str | None = None
+    last_visit_at: str | None = None
+    changed_at: str | None = None
+    interval_seconds: float | None = None
+    next_visit_seconds: float | None = None
+    flags: list[str] = []
+    duplicate_of: str | None = None
+    similarity: float | None = None
+    duplicates: list[str] = []
+    archived_in: str | None = None
+    similar_urls: list[str] = []
+    site: SiteStatus | None = None
+    site_error: str | None = None
+    findings: list[Finding] = []
+
+
+class Stories:
+    def __init__(self, store: Store, config: Config) -> None:
+        self._store, self._config = store, config
+        self._records, self._control = Records(store, config), Control.load(store)
+
+    def tell(self, typed: str) -> Story:
+        urls = typed_urls(typed)
+        url, found = next(((url, found) for url in urls if (found := self._records.find(url))), (urls[0], None))
+        host = host_of(url)
+        site = self._records.site(host)
+        story = Story(url, f"{found.record.key if found else site.judge.judge(url).key:016x}")
+        if found:
+            self._add_record(story, found)
+            _add_visits(story, found)
+        else:
+            story.similar_urls = [other for other in _respellings(url) if self._records.find(other)]
+        if story.state in ("unknown", "queued") and (refusal := self._foresee(url, found)):
+            story.reason, story.evidence = refusal
+        if story.reason == Reason.ROBOTS and (rule := self._robots_rule(url)):
+            story.evidence = f"{story.evidence}, with {rule}"
+        if site.summary:
+            story.site = site_status(site.summary, self._control.paused, named(self._control.meta, BLOCK))
+        if outage := site.state.outages.get(origin_of(url)):
+            story.site_error = outage.error
+        story.findings = [each for each in read_findings(self._store) if each.host == host][:_MAX_LISTED]
+        return story
+
+    def _add_record(self, story: Story, found: Found) -> None:
+        record, details = found.record, found.details
+        story.state, story.kind, story.depth = _STATES[record.status], details.kind.name.lower(), record.depth
+        if record.status >= Status.SKIPPED:
+            story.reason, story.evidence = details.reason or None, details.evidence or None
+        # A refused URL is stored cut short, and an alias without its URL.
+        if found.url and found.url != story.url and record.status != Status.REFUSED:
+            story.stored_as = found.url
+        story.attempts = details.attempts
+        story.next_visit_seconds = None if record.due_in is None else round(max(0.0, record.due_in), 1)
+        story.linked_from = self._referrers(found)
+        copies = read_duplicates(self._store, self._records, of=found.url)
+        story.duplicates = [each.url for each in islice(copies, _MAX_LISTED)]
+
+    def _referrers(self, found: Found) -> list[str]:
+        chain: list[str] = []
+        page: Found | None = found
+        while page and page.referrer and page.referrer not in chain and len(chain) < _MAX_LISTED:
+            chain.append(page.referrer)
+            page = self._records.find(url) if (url := parse_url(page.referrer)) else None
+        return chain
+
+    def _foresee(self, url: str, found: Found | None) -> Refusal | None:
+        """The checks that a link meets, or those that are left for a URL in the queue, in a worker's order."""
+        host, control = host_of(url), self._control
+        if refusal := control.blocks(url):
+            return refusal
+        if found is None and (refusal := control.scope.refuse(url, host)):
+            return refusal
+        if found and found.record.depth and (refusal := control.scope.denies(url)):
+            return refusal
+        meets_trap_rules = found is None or (
+            found.record.depth and found.details.kind == Kind.PAGE and not found.past.first_visit_at
+        )
+        if meets_trap_rules and (refusal := self._records.site(host).judge.judge(url).refusal):
+            return refusal
+        stored = self._records.site(host).state.robots.get(origin_of(url))
+        if stored and not Robots.parse(stored.text.encode(), stored.token).allows(url):
+            return Refusal(Reason.ROBOTS, f"disallowed for {stored.token} by {origin_of(url)}/robots.txt")
+        return None
+
+    def _robots_rule(self, url: str) -> str | None:
+        """The longest rule that matches is the one that decides."""
+        stored = self._records.site(host_of(url)).state.robots.get(origin_of(url))
+        rules = [line for line in stored.text.splitlines() if line.startswith("disallow:")] if stored else []
+        for rule in sorted(rules, key=len, reverse=True):
+            if not Robots.parse(f"user-agent:*\n{rule}".encode(), "crawler").allows(url):
+                return f"`Disallow: {rule.removeprefix('disallow:')}`"
+        return None
+
+
+def _add_visits(story: Story, found: Found) -> None:
+    past = found.past
+    story.status, story.error, story.redirect = past.status or None, past.error or None, past.redirect or None
+    story.visits, story.changes = past.plan.visits or int(bool(past.last_visit_at)), past.plan.changes
+    story.first_visit_at, story.last_visit_at = _moment(past.first_visit_at), _moment(past.last_visit_at)
+    story.changed_at = _moment(past.changed_at) if past.plan.changes else None
+    story.interval_seconds = round(past.plan.interval, 1) if past.plan.interval else None
+    story.flags = past.flags
+    story.duplicate_of, story.similarity = past.duplicate_of or None, past.similarity or None
+    story.archived_in = past.copy.file if past.copy else None
+
+
+def _moment(epoch_seconds: float) -> str | None:
+    return datetime.fromtimestamp(epoch_seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if epoch_seconds else None
+
+
+def _respellings(url: str) -> list[str]:
+    """URLs that people take for the same, and servers need not."""
+    address, (path, mark, query) = origin_of(url).partition("://")[2], target_of(url).partition("?")
+    addresses = (address, address.removeprefix("www.") if address.startswith("www.") else f"www.{address}")
+    paths = (path, path.removesuffix("/") if path.endswith("/") else f"{path}/")
+    spellings = (
+        parse_url(f"{scheme}://{each}{where}{rest}")
+        for scheme in ("https", "http")
+        for each in addresses
+        for where in paths
+        for rest in (mark + query, "")
+    )
+    return [other for other in dict.fromkeys(spellings) if other and other != url]

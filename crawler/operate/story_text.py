@@ -1,0 +1,111 @@
+"""A URL's story in words, for the terminal and the dashboard alike."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from crawler.console import counted, spoken_delay, spoken_due, spoken_duration
+from crawler.operate.story import Story
+from crawler.operate.terminal import columns
+from crawler.operate.wording import FINDINGS, REASONS
+from crawler.reasons import Reason
+
+_KINDS = {"sitemap": "a sitemap or feed", "asset": "an asset of a page", "check": "an outward link, only checked"}
+_REMEDIES: dict[str | None, str] = {
+    Reason.OUT_OF_SCOPE: "`scrapy seed URL` adds it, and widens the scope",
+    Reason.BLOCKED: "lift the block, if it still holds, with `scrapy block --lift`; then `scrapy seed --force URL`",
+    Reason.BUDGET: "raise DOMAIN_PAGE_BUDGET and run the crawl again",
+    Reason.PRIVATE_ADDRESS: "list the address in ALLOWED_NETWORKS and run the crawl again",
+    Reason.NO_YIELD: "`scrapy seed URL` fetches this one; LOW_YIELD_DETECTION turns the check off",
+    Reason.SAME_PAGE: "if a parameter does matter, name it in KEEP_PARAMETERS",
+}
+
+
+class Fact(NamedTuple):
+    label: str
+    text: str = ""
+    url: str = ""  # follows the text
+
+
+def verdict(story: Story) -> str:
+    why = f"{REASONS.get(story.reason, story.reason)} ({story.reason})" if story.reason else ""
+    if story.state == "unknown":
+        return (
+            f"Not in the crawl, and it would be skipped: {why}."
+            if why
+            else ("Not in the crawl: no link to it has been found. No rule forbids it.")
+        )
+    if story.state == "queued":
+        return f"Queued, but it will be skipped: {why}." if why else "Queued."
+    if story.state == "failed":
+        return f"Failed: {story.error}."
+    if story.state == "fetched":
+        return f"Fetched: HTTP {story.status}." if story.status else "Fetched."
+    return f"{story.state.capitalize()}: {why}." if why else f"{story.state.capitalize()}."
+
+
+def facts(story: Story) -> list[Fact]:
+    return [fact for fact in (*_why(story), *_origin(story), *_visits(story), *_site(story)) if fact.text or fact.url]
+
+
+def story_lines(story: Story) -> Iterator[str]:
+    yield from (story.url, verdict(story), "")
+    rows = [(f"  {fact.label}", f"{fact.text} {fact.url}".strip()) for fact in facts(story)]
+    yield from columns(rows, "<<")
+
+
+def _urls(label: str, urls: list[str], later: str = "") -> Iterator[Fact]:
+    for number, url in enumerate(urls):
+        yield Fact("", later, url) if number else Fact(label, "", url)
+
+
+def _why(story: Story) -> Iterator[Fact]:
+    yield Fact("Evidence", story.evidence or "")
+    if story.state == "unknown" and not story.reason:
+        yield Fact("To fetch it", "`scrapy seed URL`")
+    yield Fact("To fetch it", _REMEDIES.get(story.reason, ""))
+    yield from _urls("The crawl has", story.similar_urls)
+    if story.stored_as:
+        yield Fact("Same key as", url=story.stored_as)
+
+
+def _origin(story: Story) -> Iterator[Fact]:
+    yield Fact("Key", story.key)
+    yield Fact("Kind", _KINDS.get(story.kind or "", ""))
+    if story.depth is not None:
+        is_seed = not (story.depth or story.linked_from or story.kind in _KINDS or story.reason == Reason.SAME_PAGE)
+        yield Fact("Depth", "0: a seed, or where one redirects" if is_seed else str(story.depth))
+    yield from _urls("Linked from", story.linked_from, "found on")
+
+
+def _visits(story: Story) -> Iterator[Fact]:
+    yield Fact("Redirects to", url=story.redirect or "")
+    if story.attempts:
+        yield Fact("Attempts", f"{story.attempts} so far")
+    if story.visits:
+        yield Fact("Visits", f"{story.visits:,}, with {counted(story.changes, 'change')}")
+    yield Fact("First visit", story.first_visit_at or "")
+    if story.last_visit_at != story.first_visit_at:
+        yield Fact("Last visit", story.last_visit_at or "")
+    yield Fact("Last change", story.changed_at or "")
+    if story.next_visit_seconds is not None:
+        interval = f" (its interval is {spoken_duration(story.interval_seconds)})" if story.interval_seconds else ""
+        yield Fact("Next try" if story.reason else "Next visit", spoken_due(story.next_visit_seconds) + interval)
+    elif story.state in ("fetched", "failed"):
+        yield Fact("Next visit", "none is planned")
+    yield Fact("Flags", ", ".join(story.flags))
+    if story.duplicate_of:
+        yield Fact("Duplicates", f"{story.similarity or 1:.0%} like", story.duplicate_of)
+    yield from _urls("Its copies", story.duplicates)
+    yield Fact("Archived in", story.archived_in or "")
+
+
+def _site(story: Story) -> Iterator[Fact]:
+    if site := story.site:
+        delay = f", a delay of {spoken_delay(site.delay_seconds)}" if site.fetched or site.failed else ""
+        wait = f", next turn {spoken_due(site.wait_seconds)}" if site.queued and site.wait_seconds >= 2 else ""
+        yield Fact("Site", f"{site.state}: {site.fetched:,} fetched, {site.queued:,} queued{delay}{wait}")
+    yield Fact("Site is down", story.site_error or "")
+    for number, each in enumerate(story.findings):
+        yield Fact(
+            "" if number else "Learned here", f"{FINDINGS.get(each.kind, each.kind)}: {each.subject} ({each.evidence})"
+        )
