@@ -1,7 +1,7 @@
 """A reply, read once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from crawler.content.encoding import decode_text
 from crawler.content.html import Document, parse_html, robots_directives
@@ -19,6 +19,8 @@ class Reading:
     text: str | None = None
     noindex: bool = False
     nofollow: bool = False
+    # Why a part could not be extracted, by its name: "pdf", "markdown", "field price"...
+    problems: dict[str, str] = field(default_factory=dict)
 
 
 def read_reply(

@@ -1,0 +1,56 @@
+import pytest
+
+from crawler.content.markdown import read_markdown
+from crawler.content.steps import Subject
+
+PROSE = "This sentence is long enough to be taken for prose, since it runs on for more than eighty characters."
+MENU = '<a href="/">Home</a> | <a href="/shop">Shop</a>'
+
+
+def markdown(html):
+    return read_markdown(Subject("http://a.test/d/p", html.encode()))
+
+
+@pytest.mark.parametrize(
+    ("html", "expected"),
+    [
+        ('<h2>Care<a href="#care">¶</a></h2><p>Rinse\nwell', "## Care\n\nRinse well"),
+        ("<ol><li>a<ul><li>b</ul><li>c</ol>", "1. a\n   - b\n2. c"),
+        ("<table><tr><th>a<th>b<tr><td>1|2<td>3</table>", "| a | b |\n| --- | --- |\n| 1\\|2 | 3 |"),
+        ('<pre><code class="language-c">if (a &lt;b)\n\tc;</code></pre>', "```c\nif (a <b)\n\tc;\n```"),
+        ("<dl><dt>f()<dd><pre>a\n  b</pre></dl>", "f()\n\n```\na\n  b\n```"),
+        ("<p><code>&lt;b&gt;\nx</code> is &lt;b&gt;, 2*3*4", "`<b> x` is \\<b>, 2\\*3\\*4"),
+        ('<p>See <a href="../x#y" title="t">it</a>', "See [it](http://a.test/x#y)"),
+        ('<p>Do <a href="javascript:go()">it</a>', "Do it"),
+        ('<img src="data:,x" data-src="i.png" alt="A"><img src="data:,y">', "![A](http://a.test/d/i.png)"),
+        ("<p>Seen<p hidden>No<script>no</script><style>no</style><button>Copy</button>", "Seen"),
+        ("<p>Checksum:<p>d41d8cd98f00b204e9800998ecf8427e", "Checksum:\n\nd41d8cd98f00b204e9800998ecf8427e"),
+    ],
+)
+def test_markup(html, expected):
+    assert markdown(html) == expected
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        f"<nav>{MENU}</nav><h1>Title</h1><p>Short.</p><footer>Legal</footer>",
+        f"<p>Sale!</p><h1>Title</h1><main><div class=breadcrumbs>{MENU}</div><p>Short.</p></main><p>Legal</p>",
+        f"<header><h1><a href=/>Site</a></h1>{MENU}</header><article><header><h1>Title</h1></header>Short.</article>",
+        f"<div><div>{MENU}</div><div><h1>Title</h1><p>Short.</p></div><div>{MENU}</div></div>",
+    ],
+)
+def test_menus_are_left_out_of_short_pages(html):
+    assert markdown(html) == "# Title\n\nShort."
+
+
+def test_a_table_of_contents_and_a_restaurants_menu_are_content():
+    found = markdown(f'<p>{PROSE}<div class="menu">Soup 4</div><ul><li><a href="1">One</a><li><a href="2">Two</a></ul>')
+    assert found == f"{PROSE}\n\nSoup 4\n\n- [One](http://a.test/d/1)\n- [Two](http://a.test/d/2)"
+
+
+def test_a_table_that_lays_out_the_page_is_not_a_table():
+    found = markdown(f"<table><tr><td>{MENU}<td><h1>Title</h1><p>{PROSE}</p><pre>a\nb</pre></table>")
+    assert found == f"# Title\n\n{PROSE}\n\n```\na\nb\n```"
+    found = markdown("<table><tr><td>Left<td>Right<tr><td><table><tr><th>a<th>b<tr><td>1<td>2</table></table>")
+    assert found == "Left\n\nRight\n\n| a | b |\n| --- | --- |\n| 1 | 2 |"
