@@ -1,14 +1,20 @@
 """All the wiring, for this project and for anyone else's."""
 
+import logging
 import sys
 from typing import Self
 
 from scrapy.crawler import Crawler
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, Settings
+from scrapy.utils.reactor import is_asyncio_reactor_installed, is_reactor_installed
 
 from crawler.config import Config
 from crawler.config.defaults import OUR_SETTINGS, SCRAPY_SETTINGS, VERSION
-from crawler.errors import InputError
+from crawler.console import printable
+from crawler.errors import CrawlError, InputError
+from crawler.policy.shards import shard_crawl_name
+
+logger = logging.getLogger(__name__)
 
 _ASYNCIO_REACTOR = "twisted.internet.asyncioreactor.AsyncioSelectorReactor"
 _HANDLER = "crawler.net.handler.HttpHandler"
@@ -23,9 +29,11 @@ _COMPONENTS: dict[str, dict[str, int | str | None]] = {
         "crawler.middlewares.retry.RetryMiddleware": 550,
         "crawler.middlewares.domains.DomainSettingsMiddleware": 720,
     },
+    "SPIDER_MIDDLEWARES": {"crawler.middlewares.start.StartMiddleware": 10},
     "ITEM_PIPELINES": {"crawler.pipelines.duplicates.NearDuplicatePipeline": 50},
     "EXTENSIONS": {
         "crawler.extensions.progress.Progress": 0,
+        "crawler.extensions.redis_items.RedisItems": 0,
         "crawler.extensions.shards.Shards": 0,
         "crawler.extensions.start_urls.RedisStartUrls": 0,
         "crawler.extensions.summary.Summary": 0,
@@ -39,7 +47,12 @@ _COMPONENTS: dict[str, dict[str, int | str | None]] = {
     },
 }
 
+_CONSOLES = {
+    "TELNETCONSOLE_ENABLED": "scrapy.extensions.telnet.TelnetConsole",
+    "REMOTE_CONTROL_ENABLED": "scrapy.extensions.remote_control.RemoteControl",
+}
 _SCRAPY = "scrapy.downloadermiddlewares."
+_ROBOTS, _RETRY = _SCRAPY + "robotstxt.RobotsTxtMiddleware", _SCRAPY + "retry.RetryMiddleware"
 _COOKIES = _SCRAPY + "cookies.CookiesMiddleware"
 
 
@@ -47,7 +60,11 @@ class Addon:
     """`ADDONS = {"crawler.Addon": 0}` gives any spider the scheduler, politeness, robots.txt and the store."""
 
     def __init__(self, crawler: Crawler) -> None:
+        logging.getLogger("asyncio").addFilter(_without_traceback)
+        self._spider = crawler.spider
         self._spider_name = (crawler.spider or crawler.spidercls).name
+        # To another spider, an attribute of this name means something else.
+        self._shard = getattr(crawler.spider, "shard", None) if hasattr(crawler.spider, "prepare_frontier") else None
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -60,19 +77,32 @@ class Addon:
 
     def update_settings(self, settings: Settings) -> None:
         if settings["TWISTED_REACTOR"] != _ASYNCIO_REACTOR:
-            raise InputError(f"crawler.Addon needs Scrapy's default TWISTED_REACTOR, {_ASYNCIO_REACTOR}")
+            _use_asyncio_reactor(settings)
         apply_defaults(settings, self._spider_name)
+        Config.from_settings(settings)
+        _force(settings, "CRAWL_NAME", shard_crawl_name(str(settings["CRAWL_NAME"]), self._shard))
+        _take_over_from_scrapy_redis(settings, self._spider)
         for name, path in _REPLACED.items():
             _force(settings, name, path)
         for name, components in _COMPONENTS.items():
             for key, value in components.items():
                 settings[name].setdefault(key, value, "addon")
+        for scheme, handler in list(settings["DOWNLOAD_HANDLERS"].items()):
+            # The downloader uses it when a page needs it, and under the crawl's rules.
+            if "scrapy_playwright.handler.ScrapyPlaywrightDownloadHandler" in str(handler):
+                _force(settings["DOWNLOAD_HANDLERS"], scheme, _HANDLER)
         middlewares = settings["DOWNLOADER_MIDDLEWARES"]
-        for replaced in ("robotstxt.RobotsTxtMiddleware", "retry.RetryMiddleware"):
-            _force(middlewares, _SCRAPY + replaced, None)
+        if _RETRY in middlewares and middlewares[_RETRY] is None:
+            # The project wants no retries, or has a middleware of its own for them.
+            middlewares.set("crawler.middlewares.retry.RetryMiddleware", None, "addon")
+        for replaced in (_ROBOTS, _RETRY):
+            _force(middlewares, replaced, None)
         if not any("cookie" in str(key).lower() for key in middlewares):
             middlewares.update({_COOKIES: None, "crawler.middlewares.cookies.CookiesMiddleware": 700})
-        Config.from_settings(settings)
+        for switch, console in _CONSOLES.items():
+            # Even unused, they would cost a tenth of a second to import.
+            if not settings.getbool(switch):
+                settings["EXTENSIONS"].setdefault(console, None, "addon")
 
 
 def apply_defaults(settings: BaseSettings, spider_name: str) -> None:
@@ -82,7 +112,36 @@ def apply_defaults(settings: BaseSettings, spider_name: str) -> None:
         _force(settings, "CRAWL_NAME", spider_name)
     contact = f" (+{settings['CRAWL_CONTACT']})" if settings["CRAWL_CONTACT"] else ""
     settings.set("USER_AGENT", f"ScrapyCrawler/{VERSION}{contact}", "addon")
+    settings.set("STATS_CLASS", "crawler.stats.Stats", "addon")
     settings.set("LOG_FORMATTER", "crawler.logformatter.QuietLogFormatter", "addon")
+
+
+def _use_asyncio_reactor(settings: BaseSettings) -> None:
+    needed = f"crawler.Addon needs Scrapy's default TWISTED_REACTOR, {_ASYNCIO_REACTOR}"
+    if is_reactor_installed() and not is_asyncio_reactor_installed():
+        raise InputError(f"{needed}, but another is already installed")
+    logger.warning("%s, and uses it", needed)
+    _force(settings, "TWISTED_REACTOR", _ASYNCIO_REACTOR)
+
+
+def _take_over_from_scrapy_redis(settings: BaseSettings, spider: object) -> None:
+    is_used = any(map(_is_from_scrapy_redis, (settings["SCHEDULER"], *type(spider).__mro__)))
+    if is_used and not any(settings.get(name) for name in ("REDIS_URL", "REDIS_HOST", "REDIS_PORT", "REDIS_PARAMS")):
+        _force(settings, "REDIS_HOST", "localhost")  # its default, where ours would be SQLite
+    if _is_from_scrapy_redis(settings["STATS_CLASS"]):
+        logger.warning("Not using RedisStatsCollector, which blocks and fails in an outage: `status` has the totals")
+        _force(settings, "STATS_CLASS", "scrapy.statscollectors.MemoryStatsCollector")
+
+
+def _is_from_scrapy_redis(component: object) -> bool:
+    return str(getattr(component, "__module__", component)).startswith("scrapy_redis.")
+
+
+def _without_traceback(record: logging.LogRecord) -> bool:
+    """Scrapy's own commands leave an error at start to the event loop, which would show where it was raised."""
+    if record.exc_info and isinstance(error := record.exc_info[1], CrawlError):
+        record.name, record.msg, record.args, record.exc_info = "crawler", "%s", (printable(str(error)),), None
+    return True
 
 
 def _force(settings: BaseSettings, name: str, value: object) -> None:

@@ -11,6 +11,7 @@ from scrapy.utils.defer import deferred_from_coro
 from twisted.internet.defer import Deferred
 
 from crawler import hooks
+from crawler.errors import CrawlError
 from crawler.feeds.flush import FeedFlusher
 from crawler.frontier.frontier import Frontier
 from crawler.frontier.intake import WAS_QUEUED
@@ -34,6 +35,18 @@ class Scheduler(BaseScheduler):
         return cls(crawler, Frontier.of(crawler))
 
     def open(self, spider: Spider) -> Deferred[None]:
+        return deferred_from_coro(self._open(spider))
+
+    async def _open(self, spider: Spider) -> None:
+        try:
+            self._prepare(spider)
+            await self._frontier.open(spider)
+        except CrawlError:
+            # Or the engine would close what it has yet to open, with a traceback for each part.
+            self._crawler.engine.spider = None
+            raise
+
+    def _prepare(self, spider: Spider) -> None:
         engine, frontier, self._spider = self._crawler.engine, self._frontier, spider
         frontier.output.feeds = FeedFlusher(self._crawler)
         frontier.output.feeds.check()
@@ -44,7 +57,6 @@ class Scheduler(BaseScheduler):
         frontier.sync.is_seeding = lambda: hooks.is_starting(engine)
         hooks.start_requests_with(engine, Journeys(self._crawler, frontier, self.next_request).start_next)
         hooks.on_closing(engine, frontier.begin_stop)
-        return deferred_from_coro(frontier.open(spider))
 
     def close(self, reason: str) -> Deferred[None]:
         return deferred_from_coro(self._frontier.close(reason))
@@ -67,8 +79,8 @@ class Scheduler(BaseScheduler):
 
     def next_request(self) -> Request | None:
         frontier = self._frontier
-        if frontier.intake.siteless:
-            return frontier.intake.siteless.popleft()
+        if siteless := frontier.intake.unstored.siteless:
+            return siteless.popleft()
         while ticket := frontier.gate.next_ticket():
             try:
                 request = ticket.request = ticket.request or self._build(ticket)

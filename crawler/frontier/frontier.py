@@ -3,13 +3,15 @@
 import asyncio
 import contextlib
 import logging
+import os
+import secrets
+import socket
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from itertools import islice
 from time import monotonic
 from typing import cast
 
-import msgspec
 from scrapy import Request, Spider
 from scrapy.crawler import Crawler
 from scrapy.http import Response
@@ -18,13 +20,14 @@ from crawler.config import Config
 from crawler.console import counted, say
 from crawler.content.urls import origin_of, split_credentials
 from crawler.errors import CrawlError, StoreUnavailable
+from crawler.frontier.asking import Asking
 from crawler.frontier.clock import RunClock
-from crawler.frontier.control import FINISHED, Control
+from crawler.frontier.control import EPOCH, Control
 from crawler.frontier.duplicates import DuplicateIndex
 from crawler.frontier.gate import Gate
 from crawler.frontier.inspection import Inspection
 from crawler.frontier.intake import Intake
-from crawler.frontier.joining import Plan, join
+from crawler.frontier.joining import Plan, join, leave
 from crawler.frontier.leases import Leases
 from crawler.frontier.links import Links
 from crawler.frontier.outbox import Outbox
@@ -66,7 +69,9 @@ class Frontier:
         self.before: Totals | None = None  # the crawl as this run found it, and as it left it
         self.after: Totals | None = None
         self.error: CrawlError | None = None
+        self.before_close: list[Callable[[], Awaitable[None]]] = []  # while the store can still be used
         self.is_open = False
+        self.greets = True  # says how it found the crawl
 
         self.sites: dict[str, Site] = {}
         self.control, self.outbox, self.output = Control(), Outbox(), Output(config)
@@ -76,8 +81,12 @@ class Frontier:
         self.links = Links(config, control, outbox, self.sites)
         self.picker = Picker(config, control, self.links, outbox, clock)
         self.gate = Gate(self.picker, control)
-        self.leases = Leases(config, control, self.sites, self.gate, outbox, clock, network.resolver)
-        self.sync = Sync(config, control, self.sites, self.leases, self.gate, outbox, self.output, clock, self.thread)
+        worker = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
+        asking = Asking(control, worker)
+        self.leases = Leases(config, control, self.sites, self.gate, outbox, clock, network.resolver, asking)
+        self.sync = Sync(
+            config, control, self.sites, self.leases, self.gate, outbox, self.output, clock, self.thread, worker
+        )
         self.robots = RobotsFetcher(config, control, self.gate, self.links, clock, self._download)
         self.redirects = Redirects(config, control, self.links, outbox)
         self.revisits = Revisits(config, outbox, clock)
@@ -88,8 +97,9 @@ class Frontier:
 
         network.guard.is_seed_host = control.scope.is_seed_host
         self.gate.need_store, self.gate.fetch_robots = self.sync.hurry, self.robots.start
-        self.sync.on_failure, self.sync.report = self.fail, self._report
+        self.sync.on_failure = self.fail
         self.sync.before_batch.append(self.revisits.give_tallies)
+        self.sync.before_send.append(lambda store, batch: asking.send(store))
         self.sync.after_batch.append(self._after_batch)
         self._totals_read_at = 0.0
         self._chores: set[asyncio.Task[None]] = set()
@@ -110,7 +120,7 @@ class Frontier:
 
     async def open(self, spider: Spider) -> None:
         settings = self._crawler.settings
-        self.intake = Intake(spider, self.control, self.links, self.leases, self.outbox)
+        self.intake = Intake(spider, self.control, self.links, self.leases, self.outbox, self.tickets)
         self.thread.store = await asyncio.to_thread(open_store, self.config, settings)
 
         def begin(store: Store) -> list[str]:
@@ -119,6 +129,7 @@ class Frontier:
             self.before, messages = join(store, self.config, self.plan, self.control, self.sync.worker)
             self.clock.start(store.now())
             self.revisits.use_totals(store.tallies())
+            self.output.crawl_id = self.control.meta.get(EPOCH, "")
             self.output.open(settings)
             return messages
 
@@ -133,12 +144,13 @@ class Frontier:
             messages.append(
                 f"Resuming {self.config.crawl_name!r}: {counted(done, 'URL')} fetched, {queued:,} queued.{feed}"
             )
-        for message in messages:
+        for message in messages if self.greets else ():
             say(settings, message)
+        self.intake.trust_allowed_domains()
         self.is_open = True
         self.sync.start()
 
-    async def add_seeds(self, urls: Iterable[str], *, force: bool = False) -> None:
+    async def add_seeds(self, urls: Iterable[str], *, force: bool = False, in_order: bool = False) -> None:
         """Returns once the store has them all."""
         remaining = iter(urls)
         while chunk := list(islice(remaining, _SEEDS_PER_BATCH)):
@@ -150,6 +162,7 @@ class Frontier:
                 self.outbox.appends[name] += entries
             for host, links in batch.links.items():
                 for link in links:
+                    link.score += self.intake.next_head_start() if in_order else 0.0
                     self.outbox.add(host, link)
                 if site := self.sites.get(host):
                     site.stale = True
@@ -163,14 +176,16 @@ class Frontier:
         self.gate.leave(ticket)
         if ticket.record:
             self.settling.settle(ticket, ticket.record)
-        elif ticket.interrupted and not self.sync.stopping:
+        elif not ticket.interrupted:
+            self.intake.unstored.finish(request)
+        elif not self.sync.stopping:
             self.leases.add_extra(site.host, Ticket(ticket.url, request=request))
         if not site.has_urls or site.leaving or ticket.announced:
             self.sync.hurry()
 
     @property
     def has_work(self) -> bool:
-        return self.clock.continuous or bool(self.intake.siteless) or not self.sync.finished
+        return self.clock.continuous or bool(self.intake.unstored.siteless) or not self.sync.finished
 
     def _after_batch(self, batch: Batch) -> None:
         stats = self._crawler.stats
@@ -190,11 +205,6 @@ class Frontier:
         with contextlib.suppress(CrawlError):
             self.revisits.use_totals(await self.thread.call(lambda store: store.tallies()))
 
-    def _report(self) -> bytes:
-        return msgspec.json.encode(
-            {"pages": self.counts["pages"], "sites": len(self.sites), "downloads": self.gate.downloads}
-        )
-
     def fail(self, error: CrawlError) -> None:
         """Stop the crawl. The `crawl` command shows the error and exits with a status of 1."""
         if self.error is None:
@@ -212,16 +222,11 @@ class Frontier:
             return
         self.is_open, self.sync.stopping = False, True
         self._ranking.stop()
+        for listener in self.before_close:
+            await listener()
+        self.intake.unstored.queue_sources_again()
         if await self.sync.stop():
             with contextlib.suppress(StoreUnavailable):
-                self.after = await self.thread.call(lambda store: self._leave(store, reason))
+                self.after = await self.thread.call(lambda store: leave(store, self.config, self.plan, reason))
         await asyncio.to_thread(self.output.close)
         self.thread.close()
-
-    def _leave(self, store: Store, reason: str) -> Totals:
-        totals = store.totals()
-        if not self.config.scheduler_persist and not store.workers():
-            store.clear()
-        elif reason == "finished" and self.plan.anew_if_finished and totals.next_due_in is None:
-            store.set_meta({FINISHED: "true"})
-        return totals

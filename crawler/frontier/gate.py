@@ -24,7 +24,7 @@ class Gate:
         self.need_store: Callable[[], None] = lambda: None
         self.fetch_robots: Callable[[Ticket], None] = lambda ticket: None
         self.shut = False  # the store is out of reach, or the crawl is stopping
-        self.rate_divisor = 1  # workers without a common store that share each site's rate
+        self.rate_divisor: Callable[[str], int] = lambda host: 1  # for workers without a common store that share a site
         self.downloads = 0
         self._line: list[tuple[float, int, Site]] = []
         self._arrivals = itertools.count()
@@ -55,7 +55,7 @@ class Gate:
         return None
 
     def _is_able(self, site: Site) -> bool:
-        if site.leaving or site.announcing or not (site.resolved and site.has_urls):
+        if site.announcing or not (site.may_start and site.resolved and site.has_urls):
             return False
         if len(site.downloads) >= site.concurrency or not self.may_send(site) or self._control.pauses(site.host):
             return False
@@ -90,7 +90,7 @@ class Gate:
             if site.address:
                 self._per_address[site.address] += 1
             if site.concurrency > 1:
-                site.next_at = monotonic() + delay_after(site.config, 0.0, 0.0) * self.rate_divisor
+                site.next_at = monotonic() + delay_after(site.config, 0.0, 0.0) * self.rate_divisor(site.host)
         if ticket.robots_for:
             self.fetch_robots(ticket)
             return None
@@ -111,7 +111,7 @@ class Gate:
         site.downloads.discard(ticket)
         site.alone = False
         if ticket.seconds is not None:
-            site.delay = delay_after(site.config, site.crawl_delay, ticket.seconds) * self.rate_divisor
+            site.delay = delay_after(site.config, site.crawl_delay, ticket.seconds) * self.rate_divisor(site.host)
             site.next_at = max(site.next_at, monotonic() + max(site.delay, pause))
             site.wait_unsaved = True
         if ticket.address:
@@ -124,6 +124,15 @@ class Gate:
                 asyncio.get_running_loop().call_later(0.001, self.offer, site)
                 return
         self.offer(site)
+
+    def free_address(self, ticket: Ticket) -> None:
+        """A page that is being rendered keeps its site's turn, but must not hold up the other sites at its address."""
+        address, ticket.address = ticket.address, None
+        if address:
+            self._per_address[address] -= 1
+            if not self._per_address[address]:
+                del self._per_address[address]
+            self._call_next_at(address)
 
     def _call_next_at(self, address: str | None) -> None:
         if address is None or (line := self._address_lines.get(address)) is None:

@@ -1,8 +1,7 @@
 """Takes in the Requests that a spider yields."""
 
-import logging
 import secrets
-from collections import Counter, deque
+from collections import Counter
 
 from scrapy import Request, Spider
 from scrapy.utils.request import RequestFingerprinter
@@ -13,57 +12,56 @@ from crawler.frontier.leases import Leases
 from crawler.frontier.links import Links, sequence_now
 from crawler.frontier.outbox import Outbox
 from crawler.frontier.requests import Unstorable, dump_request
-from crawler.frontier.ticket import Ticket
+from crawler.frontier.ticket import Ticket, item_source
+from crawler.frontier.unstored import Unstored
 from crawler.model import Details, Kind, Link, shorten
 from crawler.policy.order import Source
 from crawler.store.base import SCOPE_LOG
-
-logger = logging.getLogger(__name__)
 
 # Set in the meta of a request that came out of the frontier, and so of every request that is derived from it.
 WAS_QUEUED = "crawler_queued"
 
 _MAX_RECENT = 200_000
 _MAX_DEPTH = 65_535
+_MAX_HEAD_START, _HEAD_START_STEP = 0.1, 1e-9
 
 
 class Intake:
-    def __init__(self, spider: Spider, control: Control, links: Links, leases: Leases, outbox: Outbox) -> None:
-        self._spider, self._control, self._links, self._leases, self._outbox = spider, control, links, leases, outbox
+    def __init__(
+        self,
+        spider: Spider,
+        control: Control,
+        links: Links,
+        leases: Leases,
+        outbox: Outbox,
+        tickets: dict[Request, Ticket],
+    ) -> None:
+        self._tickets = tickets
+        self._spider, self._control, self._links, self._outbox = spider, control, links, outbox
         self._fingerprinter = spider.crawler.request_fingerprinter
-        self.siteless: deque[Request] = deque()  # of schemes other than http and https
+        self.unstored = Unstored(self._fingerprinter, leases, outbox)
         self._recent: set[str] = set()
-        self._seen_in_memory: set[int] = set()
         self._starts: Counter[bytes] = Counter()
-        self._warned = False
+        self._version = control.version
+        self._head_start = _MAX_HEAD_START
 
-    def add(self, request: Request) -> bool:
-        """False for a request known to be a duplicate. The store drops the other duplicates."""
+    def add(self, request: Request, *, force: bool = False) -> bool:
+        """False for a request known to be a duplicate. The store drops the other duplicates, unless with `force`."""
         url = parse_url(request.url)
         if url is None:
-            return self._keep_in_memory(request, None)
+            return self.unstored.add(request, None, None)
         host = host_of(url)
         self.trust_if_seed(request, url)
         key = self._own_key(request, url, host)
-        if key is None and self._control.strategy.merge == "first":
-            if url in self._recent:
-                return False
-            if len(self._recent) > _MAX_RECENT:
-                self._recent.clear()
-            self._recent.add(url)
+        if key is None and not force and self._control.strategy.merge == "first" and self._is_recent(url):
+            return False
         try:
             stored = dump_request(request, self._spider)
         except Unstorable as error:
-            if not self._warned:
-                self._warned = True
-                logger.warning(
-                    "A request to %s holds %s, so it cannot be stored. Such requests run from memory: they stay with "
-                    "this worker and are lost if it stops. This is said once.",
-                    host,
-                    error,
-                )
-            return self._keep_in_memory(request, url)
+            self.unstored.warn_once(host, error)
+            return self.unstored.add(request, url, self._open_page())
         link = self._link(request, url)
+        link.force = force
         # As the spider wrote it, where that can be told from the site's own URLs.
         location = shorten(request.url if request.url.startswith(url[: url.index("/", 8)]) else url, host)
         details = Details(location, Kind.REQUEST, priority=request.priority, request=stored, judged=key is None)
@@ -75,13 +73,36 @@ class Intake:
             return False
         return True
 
+    def _is_recent(self, url: str) -> bool:
+        if len(self._recent) > _MAX_RECENT or self._version != self._control.version:
+            self._recent, self._version = set(), self._control.version
+        known = url in self._recent
+        self._recent.add(url)
+        return known
+
+    def next_head_start(self) -> float:
+        """A little more score for a seed than for any later one, so that a site's seeds keep their order."""
+        self._head_start = min(self._head_start - _HEAD_START_STEP, _MAX_HEAD_START * (1 - sequence_now()))
+        return self._head_start
+
+    def trust_allowed_domains(self) -> None:
+        for name in getattr(self._spider, "allowed_domains", None) or ():
+            if url := parse_url(f"http://{name}/"):
+                self._trust(url)
+
     def trust_if_seed(self, request: Request, url: str) -> None:
         """A URL that came from the user, not from a page, may name a private address."""
-        meta, scope = request.meta, self._control.scope
+        meta = request.meta
         if meta.get("depth") or WAS_QUEUED in meta or "redirect_urls" in meta or b"Referer" in request.headers:
             return
+        if self._open_page() is None:
+            self._trust(url)
+
+    def _trust(self, url: str) -> None:
+        scope = self._control.scope
         if roots := scope.add_roots(scope.roots_of(url)):
             self._outbox.appends[SCOPE_LOG] += [root.encode() for root in roots]
+            self._control.version += 1
 
     def _own_key(self, request: Request, url: str, host: str) -> int | None:
         """None for a plain GET, which is known by its URL and meets the trap rules."""
@@ -94,6 +115,11 @@ class Intake:
                 self._starts[fingerprint] += 1
             return hash_key(f"start {repeats} {fingerprint.hex()}")
         if request.dont_filter or self._redirects_to_itself(request, url, host):
+            page = self._open_page()
+            repeats_with_page = not request.dont_filter or meta.get("is_start_request")
+            if page and page.record and page.request and repeats_with_page and _is_redirect_of(page.request, request):
+                # The same on each visit, or every revisit of the page would add one more URL to revisit.
+                return hash_key(f"after {page.record.key} {self._fingerprinter.fingerprint(request).hex()}")
             return secrets.randbits(63)
         if request.method != "GET" or request.body or type(self._fingerprinter) is not RequestFingerprinter:
             return hash_key(self._fingerprinter.fingerprint(request).hex())
@@ -112,21 +138,18 @@ class Intake:
         strategy, depth = self._control.strategy, request.meta.get("depth")
         depth = min(depth, _MAX_DEPTH) if isinstance(depth, int) and depth > 0 else 0
         if not depth:
-            return Link(0, b"", score=strategy.seed_score)
+            return Link(0, b"", score=strategy.seed_score + self.next_head_start())
         referrer = (request.headers.get(b"Referer") or b"").decode("latin-1")
         source = Source(referrer, depth - 1, strategy.seed_score, sequence_now(), link_count=1)
         anchors = [str(request.meta.get("link_text", ""))] if strategy.needs_anchors else []
         [score] = strategy.score_links(source, [url], anchors)
         return Link(0, b"", depth, score=score, gain=score * (strategy.merge == "add"))
 
-    def _keep_in_memory(self, request: Request, url: str | None) -> bool:
-        if not request.dont_filter:
-            key = hash(self._fingerprinter.fingerprint(request))
-            if key in self._seen_in_memory:
-                return False
-            self._seen_in_memory.add(key)
-        if url is None:
-            self.siteless.append(request)
-        else:
-            self._leases.add_extra(host_of(url), Ticket(url, request=request))
-        return True
+    def _open_page(self) -> Ticket | None:
+        """The page whose callback or pipelines are running. A timer may inherit the context of a finished one."""
+        source = item_source.get()
+        return source.ticket if source and source.ticket.request in self._tickets else None
+
+
+def _is_redirect_of(earlier: Request, request: Request) -> bool:
+    return bool(request.meta.get("redirect_urls", [None])[-1] == earlier.url)

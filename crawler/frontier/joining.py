@@ -1,6 +1,7 @@
-"""How a worker comes to a crawl: starting it, resuming it, or starting it over."""
+"""How a worker comes to a crawl (starting it, resuming it, or starting it over), and how it leaves."""
 
 import secrets
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +12,7 @@ from crawler.config import Config
 from crawler.content.urls import host_of
 from crawler.errors import CrawlError, InputError
 from crawler.frontier.control import DEFAULT_ORDER, EPOCH, FINISHED, ORDER, SCOPE, TOPIC, Control
+from crawler.frontier.revisits import INTERVAL_TALLIES
 from crawler.model import Status
 from crawler.policy.order import load_strategy
 from crawler.policy.scope import Scope, ScopeOptions
@@ -19,6 +21,9 @@ from crawler.store.batch import Batch, Heartbeat
 
 # The CRAWL_ORDER last seen, so that a worker restarted with it does not undo `scrapy reorder`.
 _ORDER_SETTING = "order_setting"
+# The values of FINISHED: nothing more is planned, or only the visits that RECRAWL_ENABLED asked for.
+_FOR_GOOD, _UNTIL_REVISITS = "true", "revisits"
+_SIGN_OF_LIFE_SECONDS = 2.0
 
 
 @dataclass(slots=True)
@@ -43,9 +48,12 @@ def join(store: Store, config: Config, plan: Plan, control: Control, worker: str
                 f"a killed one on Redis counts for {config.frontier_lease_seconds:g} s more."
             )
         meta = store.meta()
-        over = plan.fresh or config.scheduler_flush_on_start or (plan.anew_if_finished and FINISHED in meta)
+        wanted = config.scheduler_flush_on_start or (plan.anew_if_finished and _has_ended(store, config, meta))
+        over = plan.fresh or (wanted and not _has_live_worker(store))
         # Before anything is cleared or written, so that a mistake costs nothing.
         changes, messages = _options({} if over else meta, config, plan)
+        if config.scheduler_flush_on_start and not over:
+            messages.append("Other workers are running, so SCHEDULER_FLUSH_ON_START is ignored: joining them.")
         if over:
             _check_seeds(config, plan, Scope(ScopeOptions()))
             store.clear()
@@ -59,6 +67,41 @@ def join(store: Store, config: Config, plan: Plan, control: Control, worker: str
     if not totals.counts[Status.QUEUED]:
         messages = [message for message in messages if "reorder" not in message]
     return totals, messages
+
+
+def leave(store: Store, config: Config, plan: Plan, reason: str) -> Totals:
+    """Blocks. Returns what the crawl held at the end of this run."""
+    totals = store.totals()
+    if not config.scheduler_persist:
+        with store.exclusive():
+            if not store.workers():
+                store.clear()
+    elif reason == "finished" and plan.anew_if_finished:
+        if not any(count > 0 for name, count in store.tallies().items() if name.startswith(INTERVAL_TALLIES)):
+            store.set_meta({FINISHED: _FOR_GOOD})
+        elif _revisits_are_on(config):
+            store.set_meta({FINISHED: _UNTIL_REVISITS})
+    return totals
+
+
+def _revisits_are_on(config: Config) -> bool:
+    return any(site.recrawl_enabled for site in config.sites.all())
+
+
+def _has_ended(store: Store, config: Config, meta: dict[str, str]) -> bool:
+    ending = meta.get(FINISHED)
+    ended = ending == _FOR_GOOD or (ending == _UNTIL_REVISITS and not _revisits_are_on(config))
+    return ended and not store.totals().counts[Status.QUEUED]
+
+
+def _has_live_worker(store: Store) -> bool:
+    """A killed worker stays listed for as long as its leases, but its heartbeat no longer moves."""
+    before, deadline = store.heartbeats(), time.monotonic() + _SIGN_OF_LIFE_SECONDS
+    while (beats := store.heartbeats()) and time.monotonic() < deadline:
+        if beats.items() - before.items():
+            return True
+        time.sleep(0.05)
+    return False
 
 
 def _options(meta: dict[str, str], config: Config, plan: Plan) -> tuple[dict[str, str | None], list[str]]:

@@ -13,6 +13,7 @@ from scrapy.exceptions import CannotResolveHostError
 
 from crawler.config import Config
 from crawler.content.urls import registered_domain
+from crawler.frontier.asking import Asking
 from crawler.frontier.clock import RunClock
 from crawler.frontier.control import Control
 from crawler.frontier.failures import Interrupted
@@ -21,6 +22,7 @@ from crawler.frontier.outbox import Outbox
 from crawler.frontier.site import DomainCount, Site
 from crawler.frontier.ticket import Ticket
 from crawler.net.dns import Resolver
+from crawler.store.base import CLAIM_AHEAD_SECONDS
 from crawler.store.batch import Batch, Lease, Reply, SiteWrite
 
 _CLAIMS_PER_SYNC = 256
@@ -29,6 +31,10 @@ _SAVE_STATE_SECONDS = 10.0
 _LONG_WAIT_SECONDS = 8.0  # the site waits in the store instead
 _WAIT_FOR_NEXT_RUN_SECONDS = 600.0
 _TURN_SECONDS = 20.0  # how long a site is kept while others have no worker
+_ASKED_TURN_SECONDS = 3.0  # and while another worker asks for it
+_DEADLOCK_SECONDS = 10.0
+# Keeps a site from being claimed by rank, so that the worker that asked for it by name comes first.
+_HANDOVER_SECONDS = CLAIM_AHEAD_SECONDS + 0.6
 
 
 class Leases:
@@ -41,9 +47,10 @@ class Leases:
         outbox: Outbox,
         clock: RunClock,
         resolver: Resolver,
+        asking: Asking,
     ) -> None:
         self._config, self._control, self._sites, self._gate = config, control, sites, gate
-        self._outbox, self._clock, self._resolver = outbox, clock, resolver
+        self._outbox, self._clock, self._resolver, self._asking = outbox, clock, resolver, asking
         self.wanted: dict[str, list[Ticket]] = {}  # requests in memory, for sites not yet held
         self.may_rest = False  # whether a site that asks for a long wait is left to the next run
         self._limit = max(256, 8 * config.concurrent_requests)
@@ -54,7 +61,7 @@ class Leases:
 
     def add_extra(self, host: str, ticket: Ticket) -> None:
         site = self._sites.get(host)
-        if site is None or site.leaving:
+        if site is None:
             self.wanted.setdefault(host, []).append(ticket)
             self._gate.need_store()
             return
@@ -64,6 +71,7 @@ class Leases:
 
     def write(self, batch: Batch, *, stopping: bool) -> None:
         now = monotonic()
+        self._asking.update(self.wanted, now)
         staying = [site for site in self._sites.values() if not site.leaving]
         for site in staying[self._share :] if self._share else ():
             site.leaving = not any(ticket.record is None for ticket in site.extras)
@@ -74,7 +82,8 @@ class Leases:
                     batch.domain_pages.setdefault(site.domain.name, 0)
         if not (stopping or self._gate.shut or "" in self._control.paused):
             batch.claim = max(0, min(self._share - len(self._sites), _CLAIMS_PER_SYNC))
-            batch.claim_hosts = [host for host in self.wanted if host not in self._sites][:_CLAIMS_PER_SYNC]
+            hosts = [host for host in self.wanted if not self._asking.is_asked_for(host, now)]
+            batch.claim_hosts = hosts[:_CLAIMS_PER_SYNC]
 
     def _write_for(self, site: Site, now: float, stopping: bool) -> SiteWrite | None:
         size = self._hand_size(site)
@@ -82,7 +91,13 @@ class Leases:
         drained = site.exhausted and not (site.stale or site.has_urls or site.open or busy)
         refill = not site.leaving and (site.stale or site.taken >= size // 2 or not (site.has_urls or site.exhausted))
         samples = site.judge.take_samples(drained) if (refill or drained) and not site.leaving else []
-        if not site.leaving and self._should_make_way(site, now):
+        if asked := self._asking.is_asked_for(site.host, now):
+            site.leaving |= now - site.claimed_at > _ASKED_TURN_SECONDS
+            if site.leaving and self._asking.must_give_way(site.host, now, after_seconds=_DEADLOCK_SECONDS):
+                busy = bool(
+                    site.downloads
+                )  # its open pages may be waiting for the other worker; they are fetched again
+        elif not site.leaving and self._should_make_way(site, now):
             site.leaving = True
         release = stopping or (not busy and (site.leaving or (drained and not samples)))
         renew = site.usable_until - now < 0.6 * self._config.frontier_lease_seconds
@@ -98,6 +113,8 @@ class Leases:
             write.release, write.bias, write.rest = True, site.bias, site.rest
             if self.may_rest and write.wait > _WAIT_FOR_NEXT_RUN_SECONDS:
                 write.rest = write.wait
+            if asked:
+                write.wait = max(write.wait, _HANDOVER_SECONDS)
             self._drop(site)
         elif refill or samples:
             write.refill, write.held, write.samples = size, list(site.open), samples
@@ -203,7 +220,7 @@ class Leases:
         name = registered_domain(lease.host)
         domain = self._domains.get(name) or self._domains.setdefault(name, DomainCount(name))
         site = self._sites[lease.host] = Site(lease, self._config.sites.of(lease.host), domain, monotonic())
-        site.usable_until = usable_until
+        site.usable_until, site.claimed_at = usable_until, site.next_at  # its turn starts once it may be asked
         for ticket in self.wanted.pop(lease.host, ()):
             self.add_extra(lease.host, ticket)
         lookup = asyncio.create_task(self._look_up(site))

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable
 from decimal import Decimal
 from enum import Enum
+from types import MemberDescriptorType
 from typing import Any
 from uuid import UUID
 
@@ -25,6 +26,7 @@ _FROM_TEXT: dict[str, Callable[[str], object]] = {
     "date": datetime.date.fromisoformat,
     "datetime": datetime.datetime.fromisoformat,
 }
+_USUAL = (("method", "GET"), ("encoding", "utf-8"))
 _UNREADABLE = (msgspec.DecodeError, AttributeError, LookupError, TypeError, ValueError, ArithmeticError)
 
 
@@ -38,27 +40,41 @@ class Unreadable(ValueError):
 
 def dump_request(request: Request, spider: Spider) -> bytes:
     """Leaves out the URL, which the record has."""
-    values = {name: getattr(request, name) for name in request.attributes if name != "url"}
+    values = {name: getattr(request, name) for name in Request.attributes if name != "url"}
     values["headers"] = dict(request.headers.items())
     values["callback"], values["errback"] = (_method_name(spider, each) for each in (request.callback, request.errback))
-    values = {name: value for name, value in values.items() if value or name not in Request.attributes}
+    values = {name: value for name, value in values.items() if value and (name, value) not in _USUAL}
     try:
-        return msgspec.msgpack.encode([_class_name(type(request)), _freeze(values)])
+        if type(request) is Request:
+            return msgspec.msgpack.encode([_freeze(values)])
+        return msgspec.msgpack.encode([_freeze(values), _class_name(type(request)), _freeze(_own_state(request))])
     except (RecursionError, OverflowError, UnicodeError, msgspec.EncodeError) as error:
         raise Unstorable(f"a value that cannot be written ({type(error).__name__})") from None
 
 
 def load_request(url: str, stored: bytes, spider: Spider) -> Request:
     try:
-        class_name, frozen = msgspec.msgpack.decode(stored)
-        cls, values = _find_class(class_name), _thaw(frozen)
+        frozen, *subclass = msgspec.msgpack.decode(stored)
+        cls, own_state = (_find_class(subclass[0]), _thaw(subclass[1])) if subclass else (Request, {})
         if not issubclass(cls, Request):
-            raise TypeError(f"{class_name} is not a Request")
+            raise TypeError(f"{subclass[0]} is not a Request")
+        values = _thaw(frozen)
         for name in values.keys() & {"callback", "errback"}:
             values[name] = getattr(spider, values[name])
-        return cls(url=url, **values)
+        # Not through a subclass's constructor, which may want other arguments, or change the values again.
+        request = object.__new__(cls)
+        for name, value in own_state.items():
+            object.__setattr__(request, name, value)
+        Request.__init__(request, url, **values)
+        return request
     except _UNREADABLE as error:
         raise Unreadable(f"{type(error).__name__}: {error}") from None
+
+
+def _own_state(request: Request) -> dict[str, Any]:
+    members = (each for base in type(request).__mro__ if base not in Request.__mro__ for each in vars(base).items())
+    slots = [name for name, member in members if isinstance(member, MemberDescriptorType) and hasattr(request, name)]
+    return {name: getattr(request, name) for name in slots} | dict(getattr(request, "__dict__", ()))
 
 
 def _method_name(spider: Spider, method: Callable[..., Any] | None) -> str | None:
@@ -105,6 +121,8 @@ def _freeze(value: Any) -> Any:
         return [cls.__name__, *map(_freeze, value)]
     if cls in (Decimal, UUID, datetime.date, datetime.datetime):
         return [cls.__name__, str(value)]
+    if isinstance(value, str) and cls.__module__.startswith(("lxml.", "bs4.")):
+        return "".join(value)  # text that knows its element, such as the `link_text` of a CrawlSpider's requests
     if isinstance(value, Enum):
         return ["enum", _class_name(cls), _freeze(value.value)]
     if _is_item_class(cls):

@@ -7,16 +7,13 @@ outcomes have left this process, and it carries their links with it.
 import asyncio
 import contextlib
 import logging
-import os
-import secrets
-import socket
 from collections.abc import Callable
 from time import monotonic
 
 from crawler.config import Config
 from crawler.errors import CrawlError, StoreUnavailable
 from crawler.frontier.clock import RunClock
-from crawler.frontier.control import Control, News
+from crawler.frontier.control import EPOCH, Control, News
 from crawler.frontier.gate import Gate
 from crawler.frontier.leases import Leases
 from crawler.frontier.outbox import Outbox
@@ -47,14 +44,15 @@ class Sync:
         output: Output,
         clock: RunClock,
         thread: StoreThread,
+        worker: str,
     ) -> None:
-        self._thread = thread
+        self._thread, self.worker = thread, worker
         self._config, self._control, self._sites, self._leases = config, control, sites, leases
         self._gate, self._outbox, self._output, self._clock = gate, outbox, output, clock
-        self.worker = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
         self.is_seeding: Callable[[], bool] = lambda: False
         self.report: Callable[[], bytes] = lambda: b""
         self.before_batch: list[Callable[[], None]] = []
+        self.before_send: list[Callable[[Store, Batch], None]] = []  # on the store's thread, and again on a retry
         self.after_batch: list[Callable[[Batch], None]] = []
         self.on_failure: Callable[[CrawlError], None] = lambda error: None
         self.reply = Reply()
@@ -130,8 +128,10 @@ class Sync:
             return False
         self._unsent, self._sending, self.reply = None, False, reply
         if news:
-            self._revision = reply.revision
-            self._control.apply(news)
+            self._take_news(news, reply.revision)
+        if self.outage or reply.lost:
+            # A failover may have lost the last writes, so links that were sent once must be sent again.
+            self._control.version += 1
         self._leases.apply(batch, reply, sent_at)
         if self.outage:
             logger.warning("The store is back: carrying on")
@@ -149,6 +149,16 @@ class Sync:
             self._gate.wake_engine()
         return True
 
+    def _take_news(self, news: News, revision: int) -> None:
+        if news.meta.get(EPOCH) != self._control.meta.get(EPOCH):
+            self.reply.finished = False
+            raise CrawlError(
+                f"The crawl {self._config.crawl_name!r} is no longer in {self._thread.store.place}: "
+                "it was cleared, or Redis lost its data. Restore it, or run the same command to start it over."
+            )
+        self._revision = revision
+        self._control.apply(news)
+
     def _compose(self, leaving: bool) -> Batch:
         self._output.flush()
         for listener in self.before_batch:
@@ -164,6 +174,8 @@ class Sync:
         return batch
 
     def _send(self, store: Store, batch: Batch) -> tuple[Reply, News | None]:
+        for listener in self.before_send:
+            listener(store, batch)
         reply = store.sync(batch)
         return reply, self._control.read(store) if reply.revision != self._revision else None
 

@@ -1,50 +1,95 @@
-"""Scrapy's cookies, with a bounded jar for each registered domain."""
+"""Scrapy's cookies, with a bounded jar for each registered domain, which travels with its sites."""
 
 from collections import OrderedDict
 from collections.abc import Iterable
+from functools import cached_property
 from http.cookiejar import Cookie
 from typing import Any
 
+import msgspec
 from scrapy import Request
 from scrapy.downloadermiddlewares.cookies import CookiesMiddleware as ScrapyCookiesMiddleware
 from scrapy.http import Response
 from scrapy.http.cookies import CookieJar
 
 from crawler.content.urls import host_of, parse_url, registered_domain
+from crawler.frontier.frontier import Frontier
+from crawler.frontier.site import Site
 
 MAX_JARS = 10_000
 MAX_COOKIES_PER_JAR = 180
 MAX_COOKIE_BYTES = 4096
+MAX_STORED_JARS_PER_SITE = 32
+
+
+class Jar(CookieJar):
+    changed_at = 0.0  # by the store's clock
+    packed = b""  # its cookies at that time
+
+    def pack(self) -> bytes:
+        return msgspec.msgpack.encode([{name.lstrip("_"): v for name, v in vars(each).items()} for each in self])
 
 
 class CookiesMiddleware(ScrapyCookiesMiddleware):
     def __init__(self, debug: bool = False) -> None:
         super().__init__(debug)
-        self._by_domain: OrderedDict[tuple[Any, str], CookieJar] = OrderedDict()
+        self._by_domain: OrderedDict[tuple[Any, str], Jar] = OrderedDict()
 
     def process_request(self, request: Request) -> None:  # type: ignore[override]
         if request.meta.get("dont_merge_cookies"):
             return
         request.headers.pop(b"Cookie", None)
+        site = self._site_of(request)
+        if site and site.state.cookies:
+            self._load(site, request)
         if request.cookies:
-            jar = self._jar(request)
+            jar = self.jar_for(request)
             self._process_cookies(self._get_request_cookies(jar, request), jar=jar, request=request)
         if self._by_domain and (key := _jar_key(request)) in self._by_domain:
             self._by_domain.move_to_end(key)
             self._by_domain[key].add_cookie_header(request)
             self._debug_cookie(request)
+            if site:
+                self._save(site, request)
 
     def process_response(self, request: Request, response: Response) -> Response:  # type: ignore[override]
         if b"Set-Cookie" in response.headers and not request.meta.get("dont_merge_cookies"):
-            jar = self._jar(request)
+            jar = self.jar_for(request)
             self._process_cookies(jar.make_cookies(response, request), jar=jar, request=request)
             self._debug_set_cookie(response)
+            if site := self._site_of(request):
+                self._save(site, request)
         return response
 
-    def _jar(self, request: Request) -> CookieJar:
+    @cached_property
+    def _frontier(self) -> Frontier:
+        return Frontier.of(self.crawler)
+
+    def _site_of(self, request: Request) -> Site | None:
+        """A spider's login must outlast a change of worker. `web` logs in nowhere, and so stores no cookie."""
+        if self._frontier.plan.reads_pages or not (url := parse_url(request.url)):
+            return None
+        return self._frontier.sites.get(host_of(url))
+
+    def _load(self, site: Site, request: Request) -> None:
+        stored = site.state.cookies.get(repr(request.meta.get("cookiejar")))
+        if stored and stored[0] > (jar := self.jar_for(request)).changed_at:
+            for fields in msgspec.msgpack.decode(stored[1]):
+                jar.set_cookie(Cookie(**fields))
+            jar.changed_at, jar.packed = stored[0], jar.pack()
+
+    def _save(self, site: Site, request: Request) -> None:
+        jar, name, jars = self.jar_for(request), repr(request.meta.get("cookiejar")), site.state.cookies
+        if jar.changed_at > jars.get(name, (0.0,))[0]:
+            jars.pop(name, None)
+            jars[name], site.save_now = (jar.changed_at, jar.packed), True
+            if len(jars) > MAX_STORED_JARS_PER_SITE:
+                del jars[next(iter(jars))]
+
+    def jar_for(self, request: Request) -> Jar:
         key = _jar_key(request)
         if key not in self._by_domain:
-            self._by_domain[key] = CookieJar()
+            self._by_domain[key] = Jar()
             if len(self._by_domain) > MAX_JARS:
                 self._by_domain.popitem(last=False)
         return self._by_domain[key]
@@ -56,6 +101,8 @@ class CookiesMiddleware(ScrapyCookiesMiddleware):
                 jar.set_cookie_if_ok(cookie, request)
         for surplus in list(jar)[MAX_COOKIES_PER_JAR:]:
             jar.clear(surplus.domain, surplus.path, surplus.name)
+        if isinstance(jar, Jar) and not self._frontier.plan.reads_pages and (packed := jar.pack()) != jar.packed:
+            jar.changed_at, jar.packed = max(self._frontier.clock.now(), jar.changed_at + 1e-6), packed
 
 
 def _jar_key(request: Request) -> tuple[Any, str]:

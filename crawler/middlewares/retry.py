@@ -17,6 +17,7 @@ class RetryMiddleware:
         self._frontier, self._stats = Frontier.of(crawler), crawler.stats
         self._config = self._frontier.config
         self._errors = transient_errors(crawler.settings)
+        self._priority_adjust = crawler.settings.getint("RETRY_PRIORITY_ADJUST")
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -47,6 +48,7 @@ class RetryMiddleware:
         self._stats.inc_value(f"retry/reason_count/{reason}")
         if ticket and ticket.record:
             # Behind the site's other URLs, which show whether the fault is the page's or the server's.
-            ticket.again = replace(ticket.details, attempts=attempts + 1, priority=ticket.details.priority - 1)
+            priority = ticket.details.priority + meta.get("priority_adjust", self._priority_adjust)
+            ticket.again = replace(ticket.details, attempts=attempts + 1, priority=priority)
             return request
         return request.replace(meta={**meta, "retry_times": attempts + 1}, dont_filter=True)

@@ -109,6 +109,9 @@ class Store(Protocol):
     def workers(self) -> dict[str, bytes]:
         """The report of each worker whose heartbeat is younger than its leases."""
 
+    def heartbeats(self) -> dict[str, float]:
+        """For the same workers, when that heartbeat runs out, by the store's clock. Each sync moves it."""
+
     def lookup(self, host: str, key: int) -> Record | None: ...
 
     def site(self, host: str) -> SiteSummary | None: ...

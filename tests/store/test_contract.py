@@ -186,3 +186,14 @@ def test_the_best_of_very_many_new_sites_is_claimed_first(store):
     links = {f"{n}.test": [link(1, score=n)] for n in range(5_100)}
     reply = sync(store, links=links, claim=1)
     assert ([lease.host for lease in reply.leases], reply.active_sites, reply.wake_in) == (["5099.test"], 5_100, 0)
+
+
+def test_a_heartbeat_moves_only_with_its_workers_syncs(store):
+    for worker in "busy", "silent":
+        sync(store, worker)
+    sync(store, "gone", lease_seconds=0)
+    before = store.heartbeats()
+    sync(store, "busy")
+    after = store.heartbeats()
+    assert after.keys() == {"busy", "silent"}
+    assert after["busy"] > before["busy"] and after["silent"] == before["silent"]

@@ -11,11 +11,10 @@ import crawler
 from crawler.errors import CrawlError, StoreUnavailable
 from crawler.model import Outcome, Status
 from crawler.store.batch import SiteWrite
-from crawler.store.redis import StartUrls
 from crawler.store.redis.keys import Slots
 from crawler.store.redis.store import CLUSTER_PARTITIONS
 from tests.support.redis import DURABLE, RedisCluster, RedisServer, wait_until
-from tests.support.stores import HOST, add, counts, hold, link, redis_client, redis_store, sync, write
+from tests.support.stores import HOST, add, counts, hold, link, redis_store, sync, write
 
 HOSTS = [f"{n}.test" for n in range(40)]
 
@@ -47,9 +46,9 @@ def eventually(attempt):
 
 
 def test_calls_fail_while_redis_is_down_and_work_when_it_is_back(server, store):
-    lease, seeds = hold(store), StartUrls(redis_client(server), "seeds", "list")
+    lease, seeds = hold(store), store.start_urls("seeds", 30)
     server.kill()
-    for attempt in lambda: finish_page(store, lease), store.totals, store.now, store.clear, lambda: seeds.peek(1):
+    for attempt in lambda: finish_page(store, lease), store.totals, store.now, store.clear, lambda: seeds.take(1):
         with pytest.raises(StoreUnavailable, match="cannot be reached"):
             attempt()
     server.start()

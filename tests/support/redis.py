@@ -6,8 +6,9 @@ import signal
 import socket
 import subprocess
 import tempfile
+import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -98,6 +99,35 @@ class RedisServer:
 
     def __exit__(self, *_):
         self.stop()
+
+
+class Cable:
+    """A way to a server, at `url`, that swallows everything while `is_cut`, as a broken network does."""
+
+    def __init__(self, server):
+        self.is_cut, self._port = False, server.port
+        self._sockets = [socket.create_server(("127.0.0.1", 0))]
+        self.url = f"redis://127.0.0.1:{self._sockets[0].getsockname()[1]}/0"
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def _accept(self):
+        with suppress(OSError):
+            while True:
+                ends = self._sockets[0].accept()[0], socket.create_connection(("127.0.0.1", self._port))
+                self._sockets += ends
+                for pair in ends, ends[::-1]:
+                    threading.Thread(target=self._carry, args=pair, daemon=True).start()
+
+    def _carry(self, source, sink):
+        with suppress(OSError):
+            sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            while (data := source.recv(65_536)) and not self.is_cut:
+                sink.sendall(data)
+
+    def close(self):
+        for each in self._sockets:
+            with each, suppress(OSError):
+                each.shutdown(socket.SHUT_RDWR)
 
 
 class RedisCluster:

@@ -49,14 +49,23 @@ class Slots:
     """The prefixes of one crawl. The keys under one prefix share a slot of a cluster, so a script can use them all."""
 
     def __init__(self, name: str, partitions: int) -> None:
-        # Quoting leaves no brace, colon or wildcard, so no crawl's keys look like another's.
-        start = "crawler:{" + quote(name, safe="", errors="surrogatepass")
+        start = _start(name)
         self.crawl, self.index = start + ":crawl}:", start + ":index}:"
         self.partitions = [f"{start}:{number}}}:" for number in range(partitions)]
         self.site_pattern = start + ":*}:s:*"
 
     def of(self, host_or_domain: str) -> str:
         return self.partitions[crc32(host_or_domain.encode()) % len(self.partitions)]
+
+
+def start_urls_slot(key: str) -> str:
+    """Holds only the `lock` of whoever is reading that key, which several crawls may share."""
+    return _start(key) + ":start_urls}:"
+
+
+def _start(name: str) -> str:
+    # Quoting leaves no brace, colon or wildcard, so no crawl's keys look like another's.
+    return "crawler:{" + quote(name, safe="", errors="surrogatepass")
 
 
 def site_of(key: bytes) -> tuple[str, int] | None:

@@ -15,9 +15,10 @@ from crawler.store.base import FORMAT_VERSION, Fingerprint, Match, SiteSummary, 
 from crawler.store.batch import Batch, Reply
 from crawler.store.redis import upkeep, wire
 from crawler.store.redis.calls import Argument, Call, Caller, command, script
-from crawler.store.redis.failures import Client
+from crawler.store.redis.failures import Client, address, options_of
 from crawler.store.redis.keys import SIZE_PER_QUEUED, Slots
 from crawler.store.redis.plan import chunks, new_revision
+from crawler.store.redis.start_urls import StartUrls
 from crawler.store.redis.sync import Sync
 
 CLUSTER_PARTITIONS = 16
@@ -87,6 +88,10 @@ class RedisStore:
     def workers(self) -> dict[str, bytes]:
         return {worker.decode(): report for worker, report in self._caller.one(script("workers", self._slots.crawl))}
 
+    def heartbeats(self) -> dict[str, float]:
+        found = self._read("ZRANGEBYSCORE", "workers", self.now(), "+inf", "WITHSCORES")
+        return {worker.decode(): float(ends_at) for worker, ends_at in zip(found[::2], found[1::2], strict=True)}
+
     def lookup(self, host: str, key: int) -> Record | None:
         found = self._caller.one(script("lookup", self._slots.of(host), host, wire.pack_key(key)))
         return wire.unpack_records(found)[0] if found else None
@@ -132,6 +137,16 @@ class RedisStore:
 
     def warnings(self) -> list[str]:
         return upkeep.warnings(self._caller)
+
+    def start_urls(self, key: str, lease_seconds: float) -> StartUrls:
+        return StartUrls(self._caller, key, lease_seconds)
+
+    def is_reached_by(self, client: Client) -> bool:
+        return address(options_of(client)) in {address(options_of(server)) for server in self._caller.servers()}
+
+    def push(self, key: str, values: Sequence[Argument]) -> int:
+        """Append to a list of the user's. Any thread may call this."""
+        return int(self._caller.one(command("RPUSH", key, *values)))
 
     def close(self) -> None:
         self._caller.close()

@@ -1,17 +1,10 @@
-"""The connection, its transactions, and what belongs to the whole crawl."""
+"""The contract's calls, and what belongs to the whole crawl."""
 
 import secrets
-import sqlite3
-import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from pathlib import Path
-from typing import Any
 
-from crawler.errors import CrawlError, StoreUnavailable
 from crawler.model import Record, Status
 from crawler.store.base import (
-    FORMAT_VERSION,
     MAX_LINKING_DOMAINS,
     MAX_NOTES,
     SCOPE_LOG,
@@ -22,74 +15,16 @@ from crawler.store.base import (
 )
 from crawler.store.batch import Batch, Domain, Heartbeat, Reply
 from crawler.store.sqlite import duplicates
-from crawler.store.sqlite.presence import Presence
-from crawler.store.sqlite.schema import INDEXES, TABLES, Lane, Phase
+from crawler.store.sqlite.database import Database
+from crawler.store.sqlite.schema import TABLES, Lane, Phase
 from crawler.store.sqlite.sites import SiteRow, Sites
 from crawler.store.sqlite.urls import SELECT_RECORDS, Urls, to_record
 
-_BUSY_SECONDS = 10
 _SCAN_CHUNK = 5_000
 
 
-class SqliteStore:
+class SqliteStore(Database):
     in_process = True
-
-    def __init__(self, path: Path) -> None:
-        self.place = str(path)
-        self._presence = Presence(path.parent / "locks")
-        with self._plain_errors():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            self._db = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
-            if self._version() == 0:
-                self._create()
-            for pragma in ("synchronous = NORMAL", "cache_size = -65536", "wal_autocheckpoint = 8000"):
-                self._db.execute(f"PRAGMA {pragma}")
-
-    def _version(self) -> int:
-        version: int = self._db.execute("PRAGMA user_version").fetchone()[0]
-        if version > FORMAT_VERSION:
-            raise CrawlError(
-                f"{self.place} has format {version}, and this release reads up to {FORMAT_VERSION}: upgrade the crawler"
-            )
-        return version
-
-    def _create(self) -> None:
-        with self.exclusive():
-            self._db.execute("PRAGMA journal_mode = WAL")
-            with self._transaction():
-                if self._version() == 0:
-                    for statement in [*(f"CREATE TABLE {name} {body}" for name, body in TABLES.items()), *INDEXES]:
-                        self._db.execute(statement)
-                    self._db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-
-    @contextmanager
-    def _plain_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise CrawlError(f"Cannot use {self.place}: {error.strerror}") from error
-        except sqlite3.DatabaseError as error:
-            name = getattr(error, "sqlite_errorname", "")
-            if name.startswith("SQLITE_BUSY"):
-                raise StoreUnavailable(f"{self.place} is locked by another process") from error
-            if name == "SQLITE_FULL":
-                raise StoreUnavailable(f"Cannot write to {self.place}: the disk is full") from error
-            raise CrawlError(f"Cannot use {self.place}: {error}") from error
-
-    @contextmanager
-    def _transaction(self) -> Iterator[float]:
-        with self._plain_errors():
-            self._db.execute("BEGIN IMMEDIATE")
-            try:
-                yield self.now()
-                self._db.execute("COMMIT")
-            finally:
-                if self._db.in_transaction:
-                    self._db.execute("ROLLBACK")
-
-    def _rows(self, query: str, *values: object) -> list[Any]:
-        with self._plain_errors():
-            return self._db.execute(query, values).fetchall()
 
     def sync(self, batch: Batch) -> Reply:
         reply = Reply()
@@ -188,9 +123,6 @@ class SqliteStore:
         with self._transaction():
             return [duplicates.match(self._db, page, threshold) for page in pages]
 
-    def now(self) -> float:
-        return time.time()
-
     def meta(self) -> dict[str, str]:
         return dict(self._rows("SELECT name, value FROM meta"))
 
@@ -219,6 +151,10 @@ class SqliteStore:
     def workers(self) -> dict[str, bytes]:
         rows = self._rows("SELECT id, report FROM workers WHERE expires_at > ?", self.now())
         return {worker: report for worker, report in rows if not self._presence.is_dead(worker)}
+
+    def heartbeats(self) -> dict[str, float]:
+        rows = self._rows("SELECT id, expires_at FROM workers WHERE expires_at > ?", self.now())
+        return {worker: expires_at for worker, expires_at in rows if not self._presence.is_dead(worker)}
 
     def _site_row(self, host: str) -> SiteRow | None:
         rows = self._rows("SELECT * FROM sites WHERE host = ?", host)
@@ -271,9 +207,6 @@ class SqliteStore:
                     )
             sites.save()
 
-    def exclusive(self) -> AbstractContextManager[None]:
-        return self._presence.exclusive()
-
     def clear(self) -> None:
         with self._transaction():
             for table in TABLES:
@@ -282,7 +215,3 @@ class SqliteStore:
 
     def warnings(self) -> list[str]:
         return []
-
-    def close(self) -> None:
-        self._db.close()
-        self._presence.close()

@@ -1,0 +1,61 @@
+"""Lets scrapy-redis's RedisPipeline outlast an outage, and write to a Redis Cluster."""
+
+import sys
+import time
+from typing import TYPE_CHECKING, Self, cast
+
+from scrapy import signals
+from scrapy.crawler import Crawler
+from scrapy.exceptions import DropItem, NotConfigured
+
+from crawler.errors import StoreUnavailable
+from crawler.frontier.frontier import Frontier
+from crawler.frontier.ticket import item_source
+
+if TYPE_CHECKING:
+    from crawler.store.redis import RedisStore
+
+_RETRY_SECONDS = 0.25
+
+
+class _NotPushed(DropItem):
+    """The crawl stopped during an outage."""
+
+
+class RedisItems:
+    """Left alone, the pipeline would log the error, and the page would be acknowledged without its item."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler, self._frontier = crawler, Frontier.of(crawler)
+        crawler.signals.connect(self._opened, signals.spider_opened)
+        crawler.signals.connect(self._dropped, signals.item_dropped)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        if not Frontier.of(crawler).config.uses_redis:
+            raise NotConfigured
+        return cls(crawler)
+
+    def _opened(self) -> None:
+        if module := sys.modules.get("scrapy_redis.pipelines"):
+            for pipeline in self._crawler.engine.scraper.itemproc.middlewares:
+                if isinstance(pipeline, module.RedisPipeline) and self._store.is_reached_by(pipeline.server):
+                    pipeline.server.rpush = self._push
+
+    @property
+    def _store(self) -> "RedisStore":
+        return cast("RedisStore", self._frontier.thread.store)
+
+    def _push(self, key: str, *values: bytes | str) -> int:
+        """Blocks, in the pipeline's thread. The frontier meets the same outage, and starts nothing meanwhile."""
+        while True:
+            try:
+                return self._store.push(key, values)
+            except StoreUnavailable:
+                if self._frontier.sync.stopping:
+                    raise _NotPushed("The page will be fetched again", log_level="DEBUG") from None
+                time.sleep(_RETRY_SECONDS)
+
+    def _dropped(self, exception: BaseException) -> None:
+        if isinstance(exception, _NotPushed) and (source := item_source.get()):
+            source.ticket.interrupted = True

@@ -1,0 +1,119 @@
+"""Unmodified spiders, in another project, under Scrapy's own commands."""
+
+import signal
+from collections import Counter
+
+import pytest
+
+from tests.support.project import run_spider, start_spider
+from tests.support.web import Answer, file, moved, page, tree
+
+SELECT_REACTOR = "twisted.internet.selectreactor.SelectReactor"
+
+
+def test_a_spider_works_as_it_does_without_the_addon_but_politely(web, either_cli):
+    special = {
+        "/robots.txt": file("User-agent: their-bot\nDisallow: /private\nCrawl-delay: 0.03"),
+        "/": Answer(page("home"), headers={"Set-Cookie": "session=abc"}),
+        "/moved": moved("/arrived"),
+        "/missing": Answer(status=404),
+        "/broken": Answer(status=500),
+    }
+    site = web.site(lambda visit: special.get(visit.path) or file(visit.path[1:]))
+    run = run_spider(either_cli, "shop", home=site.url())
+
+    plain = "first last json signed values once moved arrived missing broken renew closure closure2 inline hello"
+    expected = {f"/{name}": 1 for name in plain.split()} | {"/": 1, "/manual.txt": 1}
+    assert Counter(site.fetched) == expected | {"/form": 2, "/twice": 2, "/token": 3}
+    assert site.fetched.index("/first") < site.fetched.index("/form") < site.fetched.index("/last")
+    assert min(site.gaps[1:]) >= 0.03
+    visits = {visit.path: visit for visit in site.visits}
+    posts = sorted(visit.body for visit in site.visits if visit.method == "POST")
+    assert posts == [b"q=ink", b"q=pen", b'{"n": 1}']
+    headers = visits["/values"].headers
+    assert (headers["user-agent"], headers["x-own"], headers["x-token"]) == ("their-bot/2", "1", "token")
+    assert (headers["cookie"], headers["referer"]) == ("greeting=hello; session=abc", site.url())
+
+    reports = {item["name"]: item for item in run.items if "name" in item}
+    assert reports["values"]["carried"] == "((7, {'b'}), Basket(pens=3), None)"
+    assert (reports["signed"]["class"], reports["signed"]["carried"]) == ("SignedRequest", "(None, None, 'them')")
+    assert (reports["form"]["class"], reports["json"]["class"]) == ("FormRequest", "JsonRequest")
+    assert reports["arrived"]["redirects"] == [site.url("/moved")]
+    assert reports["once"].keys() == {"name", "class", "carried", "redirects", "files", "stamp"}
+    failures = {item["failed"]: item["error"] for item in run.items if "failed" in item}
+    assert failures == {"missing": "HttpError", "broken": "HttpError", "private": "IgnoreRequest"}
+    assert sum("closure" in item for item in run.items) == 2
+    assert run.stderr.count("cannot be stored") == 1
+    [inline] = [item for item in run.items if "inline" in item]
+    assert (either_cli.folder / "files" / inline["files"][0]["path"]).read_text() == "manual.txt"
+    assert "Traceback" not in run.stderr
+
+
+def test_an_unfinished_run_resumes_and_a_finished_one_starts_anew(web, cli):
+    intranet = web.site({"/": page("intranet")})
+    site = web.site(tree(30) | {"/29": page("last", intranet.url())})
+    wanted = sorted(site.url(f"/{n}") for n in range(1, 30))
+
+    first = start_spider(cli, "rules", home=site.url("/0"), DOWNLOAD_DELAY=0.2)
+    first.until(lambda: len(first.items) >= 3).send(signal.SIGINT).wait()
+    second = run_spider(cli, "rules", home=site.url("/0"))
+    assert "Resuming" in second.stderr
+    assert sorted(item["url"] for item in first.items + second.items) == wanted
+    assert len(site.fetched) == 30
+
+    third = run_spider(cli, "rules", home=site.url("/0"), LOG_LEVEL="DEBUG", TWISTED_REACTOR=SELECT_REACTOR)
+    assert sorted(third.items, key=str) == sorted(({"url": url} for url in wanted), key=str)
+    assert "'finish_reason': 'finished'" in third.stderr
+    assert not intranet.visits
+
+
+def test_requests_in_memory_are_made_again_after_a_stop(web, cli):
+    site = web.site(tree(13))
+    first = start_spider(cli, "closures", home=site.url("/0"), DOWNLOAD_DELAY=0.2)
+    first.until(lambda: len(first.items) >= 3).send(signal.SIGINT).wait()
+    second = run_spider(cli, "closures", home=site.url("/0"))
+    assert (first.pages | second.pages).keys() == {site.url(f"/{n}") for n in range(13)}
+
+
+def test_revisits_and_near_duplicates_are_there_for_the_asking(web, cli):
+    pages = {"/a": page("a"), "/copy": page("a", body="<hr>"), "/b": page("b")}
+    site = web.site(pages)
+    locations = "".join(f"<url><loc>{site.url(path)}</loc></url>" for path in pages)
+    pages["/real.xml"] = file(f"<urlset>{locations}</urlset>", "application/xml")
+    pages["/map.xml"] = moved("/real.xml")
+    soon = dict.fromkeys(("RECRAWL_MIN_INTERVAL", "RECRAWL_INITIAL_INTERVAL", "RECRAWL_MAX_INTERVAL"), 0.001)
+    asked = {"RECRAWL_ENABLED": True, "NEAR_DUPLICATE_FIELD": "text", **soon}
+
+    first = run_spider(cli, "articles", home=site.url(), **asked).pages
+    assert {url: (item["seen"], item["duplicate_of"]) for url, item in first.items()} == {
+        site.url("/a"): ("new", None),
+        site.url("/copy"): ("new", site.url("/a")),
+        site.url("/b"): ("new", None),
+    }
+    pages["/b"] = page("b, rewritten")
+    second = run_spider(cli, "articles", home=site.url(), **asked)
+    assert [(item["url"], item["seen"]) for item in second.items] == [(site.url("/b"), "changed")]
+    assert Counter(site.fetched) == dict.fromkeys(pages, 2)
+
+    without = run_spider(cli, "articles", home=site.url())
+    assert [item.keys() for item in without.items] == [{"url", "text", "seen"}] * 3
+
+
+def test_an_endless_start_does_not_starve_the_crawl(web, cli):
+    site = web.site(lambda visit: page(visit.path))
+    run = start_spider(cli, "endless", home=site.url(), CONCURRENT_REQUESTS=1)
+    run.until(lambda: len(run.items) >= 5).send(signal.SIGINT).wait()
+    assert site.fetched[:5] == ["/1", "/2", "/3", "/4", "/5"]
+
+
+@pytest.mark.parametrize(
+    ("spider", "settings", "cause"),
+    [
+        ("rules", {"DOWNLOAD_DELAY": "soon"}, "DOWNLOAD_DELAY must be"),
+        ("alone.py", {"CRAWL_DIR": "alone.py"}, "Cannot use alone.py"),
+    ],
+)
+def test_an_error_at_start_is_one_line(cli, spider, settings, cause):
+    (cli.folder / "alone.py").write_text("import scrapy\nclass Alone(scrapy.Spider):\n    name = 'alone'\n")
+    [line] = run_spider(cli, spider, status=1, home="", **settings).stderr.splitlines()
+    assert cause in line
