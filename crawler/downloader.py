@@ -6,31 +6,41 @@ Invariant: every request to a site passes the same gate. One that did not come f
 import asyncio
 import inspect
 import time
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from scrapy import Request, Spider, signals
 from scrapy.core.downloader import Downloader as ScrapyDownloader
 from scrapy.crawler import Crawler
-from scrapy.exceptions import DownloadTimeoutError
+from scrapy.exceptions import DownloadTimeoutError, IgnoreRequest
 from scrapy.http import Response
 from scrapy.utils.defer import deferred_from_coro, ensure_awaitable
 from twisted.internet.defer import Deferred
 
 from crawler import hooks
 from crawler.archive.records import Capture
-from crawler.content.urls import host_of, parse_url
+from crawler.content.urls import host_of, origin_of, parse_url
 from crawler.dispatch import Dispatch
 from crawler.frontier.failures import Interrupted, Unchanged, describe, is_connection_failure, transient_errors
 from crawler.frontier.frontier import Frontier
 from crawler.frontier.health import note_failure, note_success
 from crawler.frontier.robots import WITHIN_TURN
-from crawler.frontier.ticket import Ticket
+from crawler.frontier.ticket import Ticket, item_source
 from crawler.net.errors import PrivateAddress
+from crawler.policy.politeness import delay_after
 from crawler.reasons import Reason, Refusal
+
+if TYPE_CHECKING:
+    from crawler.render.renderer import Renderer
 
 # Two workers could otherwise wait for each other's sites for ever.
 _MAX_WAIT_FOR_LEASE_SECONDS = 120.0
+
+# The ticket whose request is passing the middlewares, for the downloads that they start themselves.
+_turn_holder: ContextVar[Ticket | None] = ContextVar("turn_holder", default=None)
 
 
 class Downloader(ScrapyDownloader):
@@ -45,12 +55,22 @@ class Downloader(ScrapyDownloader):
         self._transient = transient_errors(crawler.settings)
         self._sending: dict[Request, Ticket] = {}
         self._at_the_gate = 0
+        self._rendering: set[Ticket] = set()
+        self._renders_sites = any(site.render != "never" for site in self._frontier.config.sites.all())
+        if self._renders_sites:
+            self._renderer.check()
         for scheme in ("http", "https"):
             if hasattr(handler := hooks.handler_for(self.handlers, scheme), "before_send"):
                 vars(handler).update(before_send=self._check_lease, keep_heads=self._frontier.config.warc_enabled)
 
+    @cached_property
+    def _renderer(self) -> "Renderer":
+        from crawler.render.renderer import Renderer
+
+        return Renderer(self.crawler, self._frontier, self._fetch_for_page)
+
     def needs_backout(self) -> bool:
-        return 0 < self.total_concurrency <= len(self.active) - self._at_the_gate
+        return 0 < self.total_concurrency <= len(self.active) - self._at_the_gate - len(self._rendering)
 
     def fetch(self, request: Request, spider: Spider | None = None) -> Deferred[Response | Request]:
         self.active.add(request)
@@ -59,8 +79,12 @@ class Downloader(ScrapyDownloader):
     async def fetch_now(self, request: Request) -> Response | Request:
         """The request must be in `active` already."""
         ticket = self._frontier.tickets.get(request)
+        if holder := ticket or request.meta.get(WITHIN_TURN):
+            _turn_holder.set(holder)
         try:
             try:
+                if self._renders_sites or "playwright" in request.meta:
+                    await self._renderer.prepare(request, ticket)
                 result = await _first_result(self._on_request, request=request) or await self._send(request, ticket)
             except Interrupted:
                 raise
@@ -110,6 +134,10 @@ class Downloader(ScrapyDownloader):
             return await self._take_turn(request, ticket)
         if (url := parse_url(request.url)) is None:
             return await self._transfer(request, None)
+        if (holder := _turn_holder.get()) and holder.at_gate and holder.site.host == host_of(url):
+            return await self._share_turn(request, url, holder)
+        if item_source.get() is None and self._frontier.sync.is_seeding() and not self._frontier.plan.reads_pages:
+            self._frontier.intake.trust_if_seed(request, url)
         while True:
             ticket = Ticket(url, request=request, turn=asyncio.get_running_loop().create_future())
             try:
@@ -120,6 +148,23 @@ class Downloader(ScrapyDownloader):
                     raise
             finally:
                 self._frontier.gate.leave(ticket)
+
+    async def _share_turn(self, request: Request, url: str, holder: Ticket) -> Response:
+        """For a middleware's own download, which would wait for ever behind the request that waits for it."""
+        site = holder.site
+        if (robots := site.robots.get(origin_of(url))) and not robots.allows(url):
+            raise IgnoreRequest("Forbidden by robots.txt")
+        if holder in self._rendering:
+            return await self._transfer(request, None)
+        while holder.download or time.monotonic() < site.next_at:
+            await asyncio.sleep(0.01)
+        try:
+            return await self._transfer(request, holder)
+        finally:
+            delay = delay_after(site.config, site.crawl_delay, holder.seconds or 0.0)
+            delay *= self._frontier.gate.rate_divisor(site.host)
+            site.next_at = time.monotonic() + delay
+            await asyncio.sleep(delay)
 
     async def _wait_for_turn(self, ticket: Ticket) -> None:
         assert ticket.turn and ticket.request
@@ -156,9 +201,26 @@ class Downloader(ScrapyDownloader):
                 note_success(ticket)
             if frontier.config.warc_enabled and ticket.record:
                 ticket.capture = _capture(request, response, ticket.fetched_at)
+            if (self._renders_sites or "playwright" in request.meta) and self._renderer.wants(request, ticket):
+                return await self._render(request, ticket, response)
             return response
         finally:
             frontier.gate.leave(ticket, pause=pause)
+
+    async def _render(self, request: Request, ticket: Ticket, reply: Response) -> Response:
+        """The page keeps its site's turn, but nothing that a plain fetch from another site could need."""
+        self._rendering.add(ticket)
+        self._frontier.gate.free_address(ticket)
+        self._frontier.gate.wake_engine()
+        try:
+            with _interruptible(ticket):
+                return await self._renderer.render(request, ticket, reply)
+        finally:
+            self._rendering.remove(ticket)
+
+    async def _fetch_for_page(self, request: Request, page: Ticket) -> Response | Request:
+        _turn_holder.set(page)
+        return await self.fetch_now(request)
 
     async def _transfer(self, request: Request, ticket: Ticket | None) -> Response:
         spider, send = self.crawler.spider, self.signals.send_catch_log
@@ -189,6 +251,20 @@ class Downloader(ScrapyDownloader):
         ticket = self._sending.get(request)
         if ticket and not self._frontier.gate.may_send(ticket.site):
             raise Interrupted("the lease is in doubt")
+
+
+@contextmanager
+def _interruptible(ticket: Ticket) -> Iterator[None]:
+    task = ticket.download = asyncio.current_task()
+    try:
+        yield
+    except asyncio.CancelledError:
+        if not (ticket.interrupted and task):
+            raise
+        task.uncancel()
+        raise Interrupted("the fetch was called off") from None
+    finally:
+        ticket.download = None
 
 
 async def _first_result(methods: list[Callable[..., Any]], **arguments: Any) -> Response | Request | None:

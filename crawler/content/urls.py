@@ -136,7 +136,8 @@ def normalise(url: str) -> str:
         # The sort is stable, since the order of a repeated parameter's values can matter.
         query = "&".join(sorted(filter(None, query.split("&")), key=_parameter_name))
     key = f"{url[:start]}{path}?{query}" if query else url[:start] + path
-    return f"{key}#{fragment}" if fragment.startswith(_ROUTE_MARKS) else key
+    # The empty route is the page itself.
+    return f"{key}#{fragment}" if fragment.startswith(_ROUTE_MARKS) and fragment.strip("!/") else key
 
 
 def _parameter_name(parameter: str) -> str:

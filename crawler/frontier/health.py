@@ -33,12 +33,14 @@ def note_success(ticket: Ticket) -> None:
     site.retry_round = 0
 
 
+def asked_wait(response: Response) -> float:
+    return retry_after(response.headers.get(b"Retry-After"), response.headers.get(b"Date"), time.time())
+
+
 def note_failure(ticket: Ticket, clock: RunClock, error: str, response: Response | None, *, connected: bool) -> float:
     """Returns how long the whole site is to be left alone."""
     site, origin, attempts = ticket.site, origin_of(ticket.url), ticket.details.attempts
-    asked = 0.0
-    if response is not None and (header := response.headers.get(b"Retry-After")):
-        asked = retry_after(header, response.headers.get(b"Date"), time.time())
+    asked = 0.0 if response is None else asked_wait(response)
     whole_site = not connected or ticket.robots_for or (response is not None and response.status in _BUSY_STATUSES)
     if 0 < attempts <= site.retry_round and not whole_site:
         # A few broken pages are retried in rounds, and the site has already been spared for this round.

@@ -34,7 +34,7 @@ class Redirects:
     def follow(self, ticket: Ticket, location: str) -> str | None:
         """Returns why the redirect is not followed, if it is not."""
         chain, record = (*ticket.details.redirects, ticket.url), ticket.record
-        url = resolve(ticket.url, location)
+        url = self._target(ticket.url, location)
         if url is None or record is None:
             return "redirect to something that is not an http or https URL"
         url = ticket.past.redirect = split_credentials(url)[0]
@@ -65,6 +65,15 @@ class Redirects:
             self._outbox.tallies[f"skipped/{refusal.reason}"] += 1
             return f"redirect to {url[:500]} not followed: {refusal.reason}"
         return None
+
+    def _target(self, source: str, location: str) -> str | None:
+        """A route counts where there may be a browser, which also carries its own across a redirect."""
+        if "#" in source and "#" not in location:
+            location += source[source.index("#") :]
+        url = resolve(source, location, keep_routes=True)
+        if url and "#" in url and self._config.sites.of(host_of(url)).render == "never":
+            return url.partition("#")[0]
+        return url
 
     def widen_scope(self, url: str) -> None:
         scope = self._control.scope

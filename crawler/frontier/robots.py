@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from time import monotonic
+from typing import Any
 
 from scrapy import Request
 from scrapy.http import Response
@@ -56,13 +57,13 @@ class RobotsFetcher:
     async def _fetch(self, ticket: Ticket) -> None:
         pause = 0.0
         try:
-            response = await self._follow(ticket)
-            if response is not None and (response.status >= 500 or response.status == 429):
+            response = await self._follow(ticket.url, ticket, {})
+            if response is not None and _is_unavailable(response):
                 error = f"robots.txt gave HTTP {response.status}"
                 pause = note_failure(ticket, self._clock, error, response, connected=True)
             else:
                 note_success(ticket)
-                self._keep(ticket, response.body if response is not None and 200 <= response.status < 300 else b"")
+                self._keep(ticket, _rules_in(response))
         except Interrupted:
             pass
         except Exception as error:
@@ -73,10 +74,19 @@ class RobotsFetcher:
             self._gate.leave(ticket, pause=pause)
             self._gate.need_store()
 
-    async def _follow(self, ticket: Ticket) -> Response | None:
+    async def fetch_unleased(self, origin: str, meta: dict[str, Any]) -> Robots | None:
+        """For a host that a rendered page loads from. None if it cannot be had, which forbids everything."""
+        try:
+            response = await self._follow(f"{origin}/robots.txt", None, meta)
+        except Exception:
+            return None
+        if response is not None and _is_unavailable(response):
+            return None
+        return Robots.parse(_rules_in(response), self._config.robots_token)
+
+    async def _follow(self, url: str, ticket: Ticket | None, meta: dict[str, Any]) -> Response | None:
         """None where there is no robots.txt to be had, which allows everything."""
-        site, url = ticket.site, ticket.url
-        meta = {WITHIN_TURN: ticket, "download_maxsize": _MAX_DOWNLOAD_BYTES, "verbatim_url": True}
+        meta = {**meta, WITHIN_TURN: ticket, "download_maxsize": _MAX_DOWNLOAD_BYTES, "verbatim_url": True}
         meta |= dict.fromkeys(("dont_redirect", "dont_retry", "dont_obey_robotstxt", "dont_cache"), True)
         for _ in range(_MAX_HOPS + 1):
             try:
@@ -88,7 +98,7 @@ class RobotsFetcher:
             if location is None or (target := resolve(url, location)) is None:
                 return response
             url = target
-            if host_of(url) == site.host:
+            if ticket and host_of(url) == (site := ticket.site).host:
                 until = monotonic() + delay_after(site.config, site.crawl_delay, ticket.seconds or 0.0)
                 while monotonic() < until and self._gate.may_send(site):
                     await asyncio.sleep(min(0.1, until - monotonic()))
@@ -108,3 +118,11 @@ class RobotsFetcher:
             if scope.is_root(site.host) and robots.allows(origin + GUESSED_SITEMAP):
                 sitemaps.append(origin + GUESSED_SITEMAP)
             self._links.add_beside(ticket, sitemaps, Kind.SITEMAP)
+
+
+def _is_unavailable(response: Response) -> bool:
+    return response.status >= 500 or response.status == 429
+
+
+def _rules_in(response: Response | None) -> bytes:
+    return response.body if response is not None and 200 <= response.status < 300 else b""

@@ -9,6 +9,7 @@ from scrapy.http import Response
 from scrapy.responsetypes import responsetypes
 
 from crawler.net.compression import ACCEPT_ENCODING, decompress
+from crawler.net.errors import BadEncoding, TooLarge
 
 
 class CompressionMiddleware:
@@ -26,9 +27,13 @@ class CompressionMiddleware:
 
     def process_response(self, request: Request, response: Response) -> Response:
         codings = response.headers.pop(b"Content-Encoding", None)
-        # Nobody reads the body of a redirect or an error, so a damaged one must not hide the status.
-        if not codings or not response.body or not 200 <= response.status < 300:
+        if not codings or not response.body:
             return response
         max_bytes = request.meta.get("download_maxsize", self._max_bytes) or 1 << 40
-        body = decompress(response.body, b",".join(codings), max_bytes)
+        try:
+            body = decompress(response.body, b",".join(codings), max_bytes)
+        except (BadEncoding, TooLarge):
+            if 200 <= response.status < 300:
+                raise
+            return response  # a damaged body must not hide the status of a redirect or an error
         return response.replace(cls=responsetypes.from_args(response.headers, response.url, body=body), body=body)

@@ -10,6 +10,9 @@ from w3lib.http import basic_auth_header
 from crawler.content.urls import host_of, origin_of, parse_url
 from crawler.frontier.frontier import Frontier
 
+# The meta key of a request that gets its domain's proxy and limits, but not its headers, cookies or login.
+WITHOUT_CREDENTIALS = "crawler_without_credentials"
+
 _UNDO = "crawler_undo"
 
 
@@ -40,6 +43,8 @@ class DomainSettingsMiddleware:
             sent = (request.headers.get(b"Cookie") or b"").decode("latin-1")
             pairs = [f"{name}={value}" for name, value in config.cookies if f"; {name}=" not in f"; {sent}"]
             headers["Cookie"] = "; ".join(filter(None, [sent, *pairs]))
+        if request.meta.get(WITHOUT_CREDENTIALS):
+            headers = {}
         meta: dict[str, Any] = {"proxy": config.proxy} if config.proxy and "proxy" not in request.meta else {}
         request.meta[_UNDO] = ({name: request.headers.getlist(name) for name in headers}, list(meta))
         request.headers.update(headers)

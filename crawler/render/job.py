@@ -1,0 +1,43 @@
+"""One page on its way through the browser."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from scrapy import Request
+from scrapy.http import Response
+
+from crawler.frontier.ticket import Ticket
+
+# Takes one of a page's requests through the downloader and its middlewares, within that page's turn.
+Fetch = Callable[[Request, Ticket], Awaitable[Response | Request]]
+
+
+@dataclass(slots=True, eq=False)
+class Job:
+    request: Request
+    ticket: Ticket
+    reply: Response  # as the server sent it
+    body: bytes = b""  # decompressed
+    pause: float = 0.0  # how long the site asked to be left alone, in reply to one of the page's requests
+    final_url: str = ""  # where a spider's page methods led
+
+    @property
+    def url(self) -> str:
+        return self.ticket.url
+
+    @property
+    def is_requested(self) -> bool:
+        """Whether a spider asked for the browser in the request's meta, and so may steer the page."""
+        return bool(self.request.meta.get("playwright"))
+
+    @property
+    def timeout_seconds(self) -> float:
+        return float(self.request.meta.get("download_timeout") or self.ticket.site.config.download_timeout)
+
+    @property
+    def max_bytes(self) -> int:
+        return self.request.meta.get("download_maxsize", self.ticket.site.config.download_maxsize) or 1 << 40
+
+
+def content_type_of(response: Response) -> str:
+    return (response.headers.get(b"Content-Type") or b"").decode("latin-1")

@@ -1,0 +1,116 @@
+"""Runs pages in the browser: a few at once, each within its time, and again if the browser dies under it."""
+
+import asyncio
+import html
+import re
+from collections.abc import Awaitable, Callable
+from importlib.resources import files
+from typing import TypeVar
+
+from playwright.async_api import Error as PlaywrightError
+from playwright.async_api import Page
+from scrapy import Request
+from scrapy.crawler import Crawler
+
+from crawler.frontier.failures import Interrupted
+from crawler.frontier.frontier import Frontier
+from crawler.render.browser import Browser
+from crawler.render.cookies import SharedCookies
+from crawler.render.errors import BrowserLost, RenderError, TabCrashed
+from crawler.render.job import Fetch, Job
+from crawler.render.pool import Pool
+from crawler.render.relay import Relay
+from crawler.render.requested import Requested
+from crawler.render.resources import Resources
+from crawler.render.waiting import wait_for_content
+
+T = TypeVar("T")
+
+_SNAPSHOT = files("crawler.render").joinpath("snapshot.js").read_text()
+_HEAD = re.compile(r"<head(?:\s[^>]*)?>|$")
+_MAX_BROWSERS, _MAX_CRASHES = 3, 2
+
+
+class Pages:
+    def __init__(self, crawler: Crawler, frontier: Frontier, fetch: Fetch, executable: str) -> None:
+        self._crawler, self._frontier = crawler, frontier
+        self._pool = Pool(crawler, executable, frontier.config.render_concurrency)
+        self._places = asyncio.Semaphore(frontier.config.render_concurrency)
+        self._resources = Resources(frontier, fetch)
+        self._requested = Requested(crawler, self._resources)
+        self._users = 0
+
+    async def close(self) -> None:
+        self._resources.close()
+        await self._pool.close()
+
+    async def prepare(self, request: Request) -> None:
+        self._pool.keeps_sessions = True
+        await self._with_browser(lambda browser: self._requested.prepare(browser, request))
+
+    async def lend_blank_page(self, job: Job) -> None:
+        await self._with_browser(lambda browser: self._requested.lend_blank_page(browser, job))
+
+    async def render(self, job: Job) -> str:
+        render = self._requested.render if job.is_requested else self._render
+        async with self._places:
+            return await self._with_browser(lambda browser: render(browser, job))
+
+    async def _with_browser(self, work: Callable[[Browser], Awaitable[T]]) -> T:
+        browsers = crashes = 0
+        self._users += 1
+        try:
+            while True:
+                if self._frontier.sync.stopping:
+                    raise Interrupted("the crawl is stopping")
+                browser = await self._pool.browser()
+                try:
+                    return await work(browser)
+                except Exception as error:
+                    try:
+                        await self._pool.check(browser)
+                    except BrowserLost:
+                        if (browsers := browsers + 1) == _MAX_BROWSERS:
+                            raise
+                    else:
+                        if not isinstance(error, TabCrashed) or (crashes := crashes + 1) == _MAX_CRASHES:
+                            raise
+        finally:
+            self._users -= 1
+            if not self._users:
+                self._pool.rest()
+
+    async def _render(self, browser: Browser, job: Job) -> str:
+        tab = await self._pool.take(browser, (job.ticket.site.host, job.request.meta.get("cookiejar")))
+        page, is_sound = tab.page, False
+        relay = browser.relays[page] = Relay(job, self._resources, self._crawler.stats)
+        relay.attach(page)
+        try:
+            async with relay.time_limit():
+                cookies = SharedCookies(self._crawler, job.request, page.context)
+                await cookies.to_browser()
+                await page.goto(job.url, wait_until="commit", timeout=0)
+                await wait_for_content(page, relay, job)
+                text = await _snapshot(page, relay, job)
+                await cookies.from_browser()
+            is_sound = True
+            return text
+        except PlaywrightError as error:
+            raise RenderError(error.message.partition("\n")[0]) from None
+        finally:
+            relay.close()
+            browser.relays.pop(page, None)
+            await self._pool.give_back(browser, tab, is_sound=is_sound)
+
+
+async def _snapshot(page: Page, relay: Relay, job: Job) -> str:
+    """What the page did to its address is written into it, so that its links lead where they did in the browser."""
+    text = await page.evaluate(_SNAPSHOT, job.max_bytes)
+    if not isinstance(text, str) or len(text) > job.max_bytes:
+        raise RenderError(f"the rendered page is larger than {job.max_bytes} bytes")
+    added = ""
+    if page.url.partition("#")[0] != job.url.partition("#")[0] and "<base " not in text:
+        added += f'<base href="{html.escape(page.url)}">'
+    if relay.destination:
+        added += f'<meta http-equiv="refresh" content="0; url={html.escape(relay.destination)}">'
+    return _HEAD.sub(lambda head: head[0] + added, text, count=1) if added else text

@@ -1,0 +1,170 @@
+"""Fetches what pages ask for.
+
+Invariant: every request to a site passes the same gate. The browser's need no lease and no delay, but meet robots.txt,
+the blocks, the address guard and the size limit.
+"""
+
+import asyncio
+from base64 import b64decode
+from dataclasses import dataclass, field
+from functools import partial
+from time import monotonic
+from typing import Any
+from urllib.parse import quote
+
+from scrapy import Request
+from scrapy.http import Response
+from scrapy.http.request import NO_CALLBACK
+
+from crawler.content.urls import host_of, origin_of, registered_domain
+from crawler.frontier.frontier import Frontier
+from crawler.frontier.health import asked_wait
+from crawler.frontier.robots import WITHIN_TURN
+from crawler.middlewares.domains import WITHOUT_CREDENTIALS
+from crawler.net.errors import PrivateAddress
+from crawler.policy.politeness import backoff
+from crawler.policy.robots import Robots
+from crawler.reasons import Reason
+from crawler.render.cache import Cache
+from crawler.render.job import Fetch, Job
+
+_MAX_REQUESTS = 500
+_MAX_SIZES = 5  # all of a page's requests together, in DOWNLOAD_MAXSIZEs
+_AT_ONCE_PER_HOST = 6
+_ASSET_SECONDS = 600.0
+_ASSET_BYTES = 64 * 1024 * 1024
+_ROBOTS_BYTES = 8 * 1024 * 1024
+_NO_ROBOTS_SECONDS = 30.0
+_CACHED_KINDS = frozenset({"script", "stylesheet", "font"})
+_CACHED_STATUSES = frozenset({200, 301, 302, 307, 308, 404, 410})
+# These are the crawler's to write.
+_NOT_PASSED_ON = frozenset(
+    {"host", "connection", "content-length", "accept-encoding", "proxy-authorization", "user-agent"}
+)
+
+
+class Refused(Exception):
+    """Nothing was sent. The message is the reason's name."""
+
+
+@dataclass(slots=True)
+class Wish:
+    """A request that the browser would like to make."""
+
+    url: str
+    method: str
+    headers: dict[str, str]  # names in lower case
+    body: bytes
+    kind: str  # Playwright's resource type
+
+
+@dataclass(slots=True)
+class Allowance:
+    """What one page has used."""
+
+    is_limited: bool = True
+    requests: int = 0
+    size_bytes: int = 0
+    lanes: dict[str, asyncio.Semaphore] = field(default_factory=dict)
+
+
+class Resources:
+    def __init__(self, frontier: Frontier, fetch: Fetch) -> None:
+        self._frontier, self._fetch = frontier, fetch
+        self._assets: Cache[Response] = Cache(_ASSET_BYTES)
+        self._robots: Cache[Robots | None] = Cache(_ROBOTS_BYTES)
+        self._resting: dict[str, float] = {}  # other hosts that asked for a pause, and until when
+
+    def close(self) -> None:
+        self._assets.close()
+        self._robots.close()
+
+    async def get(self, job: Job, wish: Wish, allowance: Allowance) -> Response:
+        control = self._frontier.control
+        if refusal := control.blocks(wish.url) or control.scope.denies(wish.url):
+            raise Refused(refusal.reason)
+        if not await self._is_allowed(job, wish.url):
+            raise Refused(Reason.ROBOTS)
+        if wish.method != "GET" or wish.kind not in _CACHED_KINDS:
+            return await self._download(job, wish, allowance)
+        # Apart for each site and session, since a reply may depend on who asks.
+        key = (origin_of(job.url), job.request.meta.get("cookiejar"), wish.headers.get("origin"), wish.url)
+        return await self._assets.get(key, partial(self._download_asset, job, wish, allowance))
+
+    async def _is_allowed(self, job: Job, url: str) -> bool:
+        frontier, host, origin = self._frontier, host_of(url), origin_of(url)
+        if job.request.meta.get("dont_obey_robotstxt") or not frontier.config.sites.of(host).robotstxt_obey:
+            return True
+        site = frontier.sites.get(host)
+        robots = site and site.robots.get(origin)
+        robots = robots or await self._robots.get(origin, partial(self._download_robots, job, origin))
+        return robots is not None and robots.allows(url)
+
+    async def _download_robots(self, job: Job, origin: str) -> tuple[Robots | None, int, float]:
+        robots = await self._frontier.robots.fetch_unleased(origin, _way_out(job.request))
+        seconds = self._frontier.config.robotstxt_max_age if robots else _NO_ROBOTS_SECONDS
+        # Parsed rules take several times their text.
+        return robots, 10 * len(robots.text) if robots else 0, seconds
+
+    async def _download_asset(self, job: Job, wish: Wish, allowance: Allowance) -> tuple[Response, int, float]:
+        reply = await self._download(job, wish, allowance)
+        is_kept = reply.status in _CACHED_STATUSES and b"no-store" not in (reply.headers.get(b"Cache-Control") or b"")
+        if is_kept:
+            reply.headers.pop(b"Set-Cookie", None)  # it would undo later ones each time the copy is used
+        return reply, len(reply.body), is_kept * min(_ASSET_SECONDS, job.ticket.site.config.recrawl_min_interval)
+
+    async def _download(self, job: Job, wish: Wish, allowance: Allowance) -> Response:
+        host = host_of(wish.url)
+        allowance.requests += 1
+        if allowance.is_limited and allowance.requests > _MAX_REQUESTS:
+            raise Refused("page_limit")
+        async with allowance.lanes.setdefault(host, asyncio.Semaphore(_AT_ONCE_PER_HOST)):
+            if allowance.is_limited and allowance.size_bytes > _MAX_SIZES * job.max_bytes:
+                raise Refused("page_limit")
+            if job.pause if host == job.ticket.site.host else self._resting.get(host, 0.0) > monotonic():
+                raise Refused("asked_to_wait")
+            result: Request | Response = _request_for(job, wish)
+            try:
+                while isinstance(result, Request):
+                    result = await self._fetch(result, job.ticket)
+            except PrivateAddress:
+                raise Refused(Reason.PRIVATE_ADDRESS) from None
+        allowance.size_bytes += len(result.body)
+        if result.status in (429, 503) and (pause := asked_wait(result) or backoff(1) * (result.status == 429)):
+            self._rest(job, host, pause)
+        return result
+
+    def _rest(self, job: Job, host: str, seconds: float) -> None:
+        now = monotonic()
+        if host == job.ticket.site.host:
+            job.pause = max(job.pause, seconds)
+        else:
+            self._resting = {each: until for each, until in self._resting.items() if until > now}
+            self._resting[host] = now + seconds
+
+
+def _request_for(job: Job, wish: Wish) -> Request:
+    page = job.request
+    headers: dict[str, Any] = {name: value for name, value in wish.headers.items() if name not in _NOT_PASSED_ON}
+    meta = _way_out(page) | {WITHIN_TURN: None, "download_maxsize": job.max_bytes}
+    # The browser has chosen the cookies, and follows redirects itself.
+    meta |= dict.fromkeys(("dont_merge_cookies", "dont_redirect", "dont_retry", "allow_offsite", "verbatim_url"), True)
+    if origin_of(wish.url) == origin_of(job.url) and (login := page.headers.get(b"Authorization")):
+        headers.setdefault("authorization", login)
+    if wish.method not in ("GET", "HEAD"):
+        # A page must not act in the user's name on another domain.
+        meta[WITHOUT_CREDENTIALS] = registered_domain(host_of(wish.url)) != job.ticket.site.domain.name
+    if agent := page.headers.get(b"User-Agent"):
+        headers["user-agent"] = agent
+    return Request(wish.url, NO_CALLBACK, wish.method, headers, wish.body, meta=meta, dont_filter=True)
+
+
+def _way_out(page: Request) -> dict[str, Any]:
+    """A page's requests leave by its proxy and from its address. Those of the environment apply anyway."""
+    meta = {"bindaddress": page.meta["bindaddress"]} if "bindaddress" in page.meta else {}
+    if "proxy" in page.meta and not page.meta.get("_scheme_proxy"):
+        meta["proxy"] = proxy = page.meta["proxy"]
+        if proxy and "@" not in proxy and (login := page.headers.get(b"Proxy-Authorization")):
+            user, _, password = b64decode(login.split()[-1]).partition(b":")
+            meta["proxy"] = proxy.replace("://", f"://{quote(user, safe='')}:{quote(password, safe='')}@", 1)
+    return meta

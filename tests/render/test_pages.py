@@ -1,0 +1,153 @@
+"""What a rendered page becomes."""
+
+import gzip
+import json
+
+import pytest
+
+from tests.render.apps import app, robots, script, showing
+from tests.support.chromium import need_chromium
+from tests.support.runs import Cli
+from tests.support.web import Answer, Web, file, moved, page, words
+
+FILLED = f"<p>{words('frame')}</p>"
+ROUTER = """const draw = () => { root.innerHTML = '';
+    show({'#/one': '%s', '#!two': '%s'}[location.hash] ?? '<a href="#/one">1</a> <a href="#!two">2</a>'
+         + '<a href="#/">home</a> <a href="#top">top</a>') }; draw()""" % (words("one"), words("two"))  # noqa: UP031
+FEED = """let n = 0;
+    const more = async () => show(`<div style="height: 2000px">${await get('/api/more?' + n++)}</div>`);
+    await more(); addEventListener('scroll', more)"""
+CARD = """customElements.define('x-card', class extends HTMLElement { connectedCallback() {
+    this.attachShadow({mode: 'open'}).innerHTML = '<p>inside <slot></slot> <a href="/from-shadow">link</a></p>' } })"""
+ASSETS = "<script src=/app.js></script><link rel=stylesheet href=/app.css><img src=/photo.png>"
+
+PAGES = {
+    "/fetches": app("show(await get('/api/slow'))", body=FILLED + ASSETS),
+    "/timer": app("setTimeout(() => show('after a timer'), 1200)", body=FILLED + ASSETS),
+    "/clock": app(
+        "show('ticks'); setInterval(() => { root.firstChild.textContent = 'at ' + Date.now() }, 20)", body=FILLED
+    ),
+    "/links": showing("links", "/added"),
+    "/shadow": app(CARD, body="<x-card>slotted</x-card>"),
+    "/spa": app(ROUTER),
+    "/leaves": f"<script>location.replace('/arrived')</script>{FILLED}",
+    "/moves": app("history.replaceState(0, '', '/deep/'); show('<a href=child>link</a>')"),
+    "/module": app("", head="<script type=module src=/latest.js></script>"),
+    "/cookie-check": lambda visit: (
+        page("let in")
+        if "passed=1" in visit.headers.get("cookie", "")
+        else app("document.cookie = 'passed=1'; location.reload()")
+    ),
+    "/latin": Answer(
+        app("show('déjà vu')", head="<meta charset=windows-1252>").encode("cp1252"),
+        headers={"Content-Type": "text/html"},
+    ),
+    "/zipped": Answer(gzip.compress(showing("zipped").encode()), headers={"Content-Encoding": "gzip"}),
+    "/asks": app(
+        "alert('hello'); confirm('sure?'); show('no dialog holds it')", body="<noscript>" + FILLED * 3 + "</noscript>"
+    ),
+    "/notes.txt": file("plain <script>notes</script>"),
+}
+OTHERS = {
+    "/robots.txt": robots(),
+    "/sitemap.xml": app("get('/sitemap-ran')"),
+    "/api/slow": Answer("from the api", wait=0.7),
+    "/app.js": script("1"),
+    "/app.css": file("p {}", "text/css"),
+    "/latest.js": moved("/v2/main.js"),
+    "/v2/main.js": script("import {word} from './part.js'; show(word)"),
+    "/v2/part.js": script("export const word = 'imported'"),
+    **{path: file(path) for path in ("/added", "/arrived", "/from-shadow", "/deep/child")},
+}
+
+
+@pytest.fixture(scope="module")
+def crawl(tmp_path_factory):
+    need_chromium()
+    web, cli = Web(), Cli(tmp_path_factory.mktemp("pages"))
+    try:
+        site = web.site(PAGES | OTHERS)
+        plain = web.site(
+            {"/": page("plain", site.url("/spa#/elsewhere"), "/#/a", body="<script>fetch('/ran')</script>")}
+        )
+        waits = web.site(
+            {"/": app("let n = 0; setInterval(() => ++n == 15 && show('<b id=late>late</b>'), 100)", body=FILLED)}
+        )
+        feed = web.site({"/": app(FEED, body="<img src=/photo.png>"), "/api/more": lambda visit: words(visit.target)})
+        domains = {waits.host: {"RENDER_WAIT_FOR": "#late"}, feed.host: {"RENDER_SCROLLS": 2, "RENDER_MEDIA": True}}
+        seeds = [*map(site.url, PAGES), plain.url(), waits.url(), feed.url()]
+        run = cli.crawl(*seeds, RENDER_DOMAINS=f"{site.host},{waits.host},{feed.host}", DOMAIN_SETTINGS=domains)
+        run.site, run.plain, run.waits, run.scrolled, run.cli = site, plain, waits, feed, cli
+        yield run
+    finally:
+        cli.close()
+        web.close()
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("/fetches", "from the api"),
+        ("/timer", "after a timer"),
+        ("/clock", "at 1"),
+        ("/shadow", "inside slotted"),
+        ("/spa#/one", words("one")),
+        ("/spa#!two", words("two")),
+        ("/module", "imported"),
+        ("/cookie-check", words("let in")),
+        ("/latin", "déjà vu"),
+        ("/zipped", words("zipped")),
+        ("/asks", "no dialog holds it"),
+    ],
+    ids=lambda value: value[:14],
+)
+def test_items_hold_what_the_browser_shows(crawl, path, text):
+    item = crawl.pages[crawl.site.url(path)]
+    assert text in item["text"]
+    assert item["rendered"] and not item["error"]
+
+
+def test_links_that_scripts_add_are_followed(crawl):
+    assert {"/added", "/from-shadow", "/deep/child"} <= set(crawl.site.fetched)
+
+
+def test_a_page_that_leaves_hands_its_destination_to_the_frontier(crawl):
+    assert crawl.pages[crawl.site.url("/arrived")]["referrer"] == crawl.site.url("/leaves")
+    assert crawl.site.fetched.count("/arrived") == 1
+
+
+def test_routes_are_pages_only_on_rendered_sites(crawl):
+    routes = {url.partition("/spa")[2] for url in crawl.pages if "/spa" in url}
+    assert routes == {"", "#/one", "#!two", "#/elsewhere"}
+    assert crawl.plain.fetched == ["/"]
+    assert not crawl.pages[crawl.plain.url()]["rendered"]
+
+
+def test_each_page_script_and_style_is_fetched_once_and_no_image(crawl):
+    fetched = crawl.site.fetched
+    assert {path for path in fetched if fetched.count(path) > 1} == {"/spa", "/cookie-check"}
+    assert {"/app.js", "/app.css"} <= set(fetched)
+    assert "/photo.png" not in fetched
+
+
+def test_files_and_sitemaps_are_not_rendered(crawl):
+    assert not crawl.pages[crawl.site.url("/notes.txt")]["rendered"]
+    assert "/sitemap-ran" not in crawl.site.fetched
+
+
+def test_rendering_is_not_the_servers_latency(crawl):
+    assert crawl.pages[crawl.site.url("/timer")]["seconds"] < 1.2
+
+
+def test_a_domain_may_wait_for_a_selector_scroll_and_load_media(crawl):
+    assert "late" in crawl.pages[crawl.waits.url()]["text"]
+    assert sorted(crawl.scrolled.fetched) == ["/", "/api/more?0", "/api/more?1", "/api/more?2", "/photo.png"]
+    assert words("/api/more?2") in crawl.pages[crawl.scrolled.url()]["text"]
+
+
+def test_an_export_rebuilds_the_rendered_items(crawl):
+    crawl.cli.run("export", "-o", "export.jsonl")
+    exported = map(json.loads, (crawl.cli.folder / "export.jsonl").read_text().splitlines())
+    assert {item["url"]: (item["text"], item["rendered"]) for item in exported} == {
+        url: (item["text"], item["rendered"]) for url, item in crawl.pages.items()
+    }
