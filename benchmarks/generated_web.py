@@ -57,8 +57,8 @@ class GeneratedWeb:
             )
         return (
             f'<!doctype html><html lang="en"><head><meta charset="utf-8"><title>{phrases[-1]}</title>'
-            f"<script>{_SCRIPT}</script></head><body><header><ul>{_menu(site, self.pages)}</ul></header>"
-            f"<article><h1>{phrases[-2]}</h1>{''.join(sections)}</article><footer>{_PHRASES[site]}</footer></body></html>"
+            f"<script>{_SCRIPT}</script></head><body><nav><ul>{_menu(site, self.pages)}</ul></nav>"
+            f"<main><h1>{phrases[-2]}</h1>{''.join(sections)}</main><footer>{_PHRASES[site]}</footer></body></html>"
         ).encode()
 
 

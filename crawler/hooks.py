@@ -1,6 +1,10 @@
-"""Every use of the engine's private parts. tests/test_hooks.py fails if a Scrapy release moves them."""
+"""Every use of the engine's private parts. Any test of a whole crawl fails if a Scrapy release moves them."""
 
+import asyncio
+import contextvars
+import inspect
 from collections.abc import Awaitable, Callable
+from types import MethodType
 from typing import Any
 
 from scrapy import Request, Spider
@@ -18,8 +22,21 @@ def engine_slot(engine: ExecutionEngine) -> Any:
 
 def waker(engine: ExecutionEngine) -> Callable[[], None]:
     """An idle engine would otherwise ask the scheduler only every five seconds."""
-    nextcall = engine_slot(engine).nextcall
-    return nextcall.schedule  # type: ignore[no-any-return]
+    loop, context, is_due = asyncio.get_running_loop(), contextvars.copy_context(), False
+
+    def run() -> None:
+        nonlocal is_due
+        is_due = False
+        engine._start_scheduled_requests()
+
+    def wake() -> None:
+        nonlocal is_due
+        if not is_due:
+            is_due = True
+            # In a context of its own, so that new requests inherit nothing from the one that woke the engine.
+            loop.call_soon(run, context=context)
+
+    return wake
 
 
 def start_requests_with(engine: ExecutionEngine, start_next: Callable[[], bool]) -> None:
@@ -79,8 +96,13 @@ def middleware_methods(manager: DownloaderMiddlewareManager, name: str) -> list[
     def with_spider(method: Callable[..., Any]) -> Callable[..., Any]:
         return lambda **arguments: method(**arguments, spider=manager._spider)
 
+    def without_warning(method: Any) -> Any:
+        """Scrapy wraps its own, to warn of a `spider` argument that is never passed here."""
+        is_wrapped = isinstance(method, MethodType) and method.__module__.startswith("scrapy.downloadermiddlewares.")
+        return MethodType(inspect.unwrap(method.__func__), method.__self__) if is_wrapped else method
+
     return [
-        with_spider(method) if method in manager._mw_methods_requiring_spider else method
+        with_spider(method) if method in manager._mw_methods_requiring_spider else without_warning(method)
         for method in manager.methods[name]
         if method is not None
     ]

@@ -30,7 +30,7 @@ class Journeys:
         self._engine = engine = crawler.engine
         self._downloader, self._scraper = cast("Downloader", engine.downloader), engine.scraper
         self._slot = hooks.engine_slot(engine)
-        self._wake = hooks.waker(engine)
+        self._wake = frontier.gate.wake_engine
         self._is_plain = not self._scraper.spidermw.middlewares and self._scraper.concurrent_items == 1
         self._loop = asyncio.get_running_loop()
         self._running: dict[Request, asyncio.Task[None]] = {}

@@ -11,13 +11,14 @@ from twisted.python.failure import Failure
 
 from crawler.console import printable
 from crawler.errors import CrawlError, InputError
-from crawler.frontier.frontier import Frontier
 
 _GC_THRESHOLDS = (20_000, 20, 20)
 
 
 class Command(ScrapyCrawl):
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
+        from crawler.frontier.frontier import Frontier
+
         if len(args) != 1:
             raise UsageError("name one spider, as in: scrapy crawl web -a seeds=https://example.com/", print_help=False)
         process = self.crawler_process

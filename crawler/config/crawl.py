@@ -74,6 +74,8 @@ class Config:
     recrawl_importance_file: str = setting(text)
     recrawl_unchanged_items: bool = setting(flag)
     recrawl_continuous: bool = setting(flag)
+    render_browser: str = setting(text)
+    render_concurrency: int = setting(whole(1))
 
     @classmethod
     def from_settings(cls, settings: BaseSettings) -> "Config":
@@ -115,4 +117,4 @@ def _check_scrapy_numbers(settings: BaseSettings) -> None:
             elif name.endswith(("COUNT", "SIZE", "LIMIT", "ITEMS")):
                 checked(name, settings[name], whole())
             elif not name.endswith("ENABLED"):
-                checked(name, settings[name], number(-1e18))
+                checked(name, settings[name], number(-math.inf))

@@ -52,6 +52,7 @@ OUR_SETTINGS: dict[str, Any] = {
     "RENDER_SCROLLS": 0,
     "RENDER_MEDIA": False,
     "RENDER_BROWSER": None,
+    "RENDER_CONCURRENCY": 4,
     "SCHEDULER_PERSIST": True,
     "SCHEDULER_FLUSH_ON_START": False,
 }

@@ -50,7 +50,8 @@ def number(least: float = 0, most: float = math.inf) -> Callable[[Any], float]:
         except (TypeError, ValueError):
             result = math.nan
         if not (least <= result <= most and math.isfinite(result)):
-            raise ValueError(f"a number from {least:g} to {most:g}" if most < math.inf else f"{least:g} or more")
+            bounds = f" from {least:g} to {most:g}" if most < math.inf else f", {least:g} or more"
+            raise ValueError("a number" + bounds * (least > -math.inf))
         return result
 
     return read

@@ -1,6 +1,7 @@
 """Finds the boxes that only their text gives away: "Related stories", or nothing but a clock or a token."""
 
 import re
+from functools import lru_cache
 from itertools import islice
 
 from selectolax.lexbor import LexborNode
@@ -34,14 +35,15 @@ _INLINE = {"span", "b", "strong", "small", "time"}
 
 def labelled_boxes(region: Region) -> list[LexborNode]:
     # Most pages have none, and their text shows that sooner than their tree.
-    blocks = set(region.text().split(BLOCK_MARK))
-    if not any(
-        _telltale(block) for block in blocks if len(block) < MAX_PADDED_CHARS or ":" in block[:MAX_PADDED_CHARS]
-    ):
+    blocks = region.text().split(BLOCK_MARK)
+    short = {
+        block[:MAX_PADDED_CHARS] for block in blocks if len(block) < MAX_PADDED_CHARS or ":" in block[:MAX_PADDED_CHARS]
+    }
+    if not any(map(_telltale, short)):
         return []
     boxes: list[LexborNode] = []
     for node in islice(region.root.traverse(), 1, MAX_ELEMENTS):
-        if not _is_line(node) or not (match := _telltale(text := node.text(separator=" ").strip())):
+        if not _is_line(node) or not (match := _telltale((text := node.text(separator=" ").strip())[:MAX_PADDED_CHARS])):
             continue
         if match["label"] and len(text) <= len(match["label"]) + 3:
             boxes += _box_under(node, region.root)
@@ -52,8 +54,9 @@ def labelled_boxes(region: Region) -> list[LexborNode]:
     return boxes
 
 
+@lru_cache(maxsize=4096)  # a site's short lines come back on every page
 def _telltale(text: str) -> re.Match[str] | None:
-    return _TELLTALE.fullmatch(" ".join(text[:MAX_PADDED_CHARS].lower().split()))
+    return _TELLTALE.fullmatch(" ".join(text.lower().split()))
 
 
 def _is_line(node: LexborNode) -> bool:

@@ -36,6 +36,7 @@ class Document:
     blocks: list[str] = field(default_factory=list)
     text: str = ""
     hidden_text: str = ""
+    has_styles: bool = False  # in attributes
     language: str | None = None
     canonical: str | None = None
     hrefs: list[str] = field(default_factory=list)
@@ -63,6 +64,7 @@ def parse_html(body: bytes, url: str, content_type: str = "", *, agent: str = ""
     page.language = _language(tree, metas)
     page.published_at = find_published(html, tree, elements, metas)
     page.blocks, page.hidden_text = extract_text(tree, elements)
+    page.has_styles = bool(elements["styled"])
     page.text = "\n\n".join(page.blocks)
     return page
 

@@ -13,10 +13,11 @@ MIN_SHINGLES = 10
 BANDS = 10
 
 # Drawn from a standard hash, since stored signatures must outlive numpy's random generators.
-PERMUTATIONS = np.frombuffer(shake_128(b"minhash").digest(8 * SIGNATURE_BYTES), "<u4").reshape(2, -1).copy()
-PERMUTATIONS[0] |= 1
+# Their offsets are zero: the shingles are well mixed already, and adding would cost a third more.
+PERMUTATIONS = np.zeros((2, SIGNATURE_BYTES), np.uint32)
+PERMUTATIONS[0] = np.frombuffer(shake_128(b"minhash").digest(4 * SIGNATURE_BYTES), "<u4") | 1
 
-_FACTORS, _OFFSETS = PERMUTATIONS[:, :, np.newaxis]
+_FACTORS = PERMUTATIONS[0, :, np.newaxis]
 _BATCH_SHINGLES = 2048
 _CHANCE = 1 / 256
 _WANTED_RECALL = 0.94
@@ -28,12 +29,18 @@ def signature(shingles: Hashes) -> bytes | None:
     if len(set(shingles[: 4 * MIN_SHINGLES].tolist())) < MIN_SHINGLES and len(distinct(shingles)) < MIN_SHINGLES:
         return None
     mixed = _murmur_finish(shingles)
-    least = np.full(SIGNATURE_BYTES, 0xFFFFFFFF, np.uint32)
-    for start in range(0, len(mixed), _BATCH_SHINGLES):
-        permuted = _FACTORS * mixed[start : start + _BATCH_SHINGLES]
-        permuted += _OFFSETS
-        np.minimum(least, permuted.min(axis=1), out=least)
+    with np.errstate():
+        # With its usual buffers, numpy would copy each factor a thousand times instead of broadcasting it.
+        np.setbufsize(16)
+        least = _least(mixed[:_BATCH_SHINGLES])
+        for start in range(_BATCH_SHINGLES, len(mixed), _BATCH_SHINGLES):
+            np.minimum(least, _least(mixed[start : start + _BATCH_SHINGLES]), out=least)
     return least.astype(np.uint8).tobytes()
+
+
+def _least(mixed: Hashes) -> Hashes:
+    least: Hashes = np.minimum.reduce(_FACTORS * mixed, axis=1)
+    return least
 
 
 def _murmur_finish(hashes: Hashes) -> Hashes:

@@ -122,7 +122,7 @@ def _read_file(path: str, report: Report) -> Iterator[str]:
     if "".join(sample[:5]).lstrip().startswith(("<?xml", "<urlset", "<html", "<!DOCTYPE", "<!doctype", "{\\rtf")):
         raise InputError(f"{path} is markup, not a list of URLs; for a sitemap, give its URL as the seed")
     delimiter = sniff_delimiter(sample)
-    column, header_line = _find_column(list(split_rows(iter(sample), delimiter)))
+    column, header_line = find_column(list(split_rows(iter(sample), delimiter)))
     if delimiter and not header_line and column == 0 and _is_plain_list(path, sample, delimiter):
         delimiter = None
     for number, cells in split_rows(chain(sample, lines), delimiter):
@@ -142,7 +142,7 @@ def _urls_in(cell: str) -> list[str]:
     return [text.strip().partition("\t")[0] for text in _NEXT_URL.split(cell)]
 
 
-def _find_column(rows: list[Row]) -> tuple[int, int]:
+def find_column(rows: list[Row]) -> tuple[int, int]:
     """The column of URLs, and the line of its heading (0 if it has none). Titles may stand above that."""
     width = min(max((len(cells) for _, cells in rows), default=1), 200)
     urls = [[number for number, cells in rows if n < len(cells) and seed_url(cells[n])] for n in range(width)]

@@ -36,7 +36,8 @@ def extract_text(tree: LexborHTMLParser, elements: Elements) -> tuple[list[str],
         if len(node.text().strip()) <= _MAX_NOTICE_CHARS:
             node.decompose(recursive=False)
     hidden = []
-    for node in _outermost([node for node in body.css("[hidden],[style]") if _is_hidden(node)]):
+    elements["styled"] = body.css("[hidden],[style]")
+    for node in _outermost([node for node in elements["styled"] if _is_hidden(node)]):
         hidden.append(node.text())
         node.decompose(recursive=False)
     for node in _outermost(elements["pre"]):

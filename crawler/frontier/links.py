@@ -32,6 +32,7 @@ class Target:
     depth: int = _NEVER  # the least at which it was offered
     observed: bool = False  # its site's judge has been told of it
     closed: bool = False  # fetched or refused: further links to it change nothing
+    beside: bool = False  # offered as a sitemap, a feed or an asset
 
 
 def check_key(url: str) -> int:
@@ -41,7 +42,11 @@ def check_key(url: str) -> int:
 
 def sequence_now() -> float:
     """Only breaks ties, so it does no harm that workers' clocks differ."""
-    return (time.time() - _SEQUENCE_START) / _SEQUENCE_SECONDS
+    return sequence_at(time.time())
+
+
+def sequence_at(moment: float) -> float:
+    return (moment - _SEQUENCE_START) / _SEQUENCE_SECONDS
 
 
 class Links:
@@ -88,7 +93,10 @@ class Links:
         for href in document.hrefs:
             target = rooted.get(href)
             if target is None:
-                plain = href if keep_routes else href.partition("#")[0]
+                plain, _, fragment = href.partition("#")
+                if fragment.startswith(("/", "!")):
+                    found[self._route(site, base, href, keep_routes)] = href
+                    continue
                 if plain.startswith(("/", "http://", "https://")):
                     cache = rooted
                 elif (plain[:1].isalnum() and ":" not in plain) or plain.startswith("."):
@@ -102,13 +110,21 @@ class Links:
                 else:
                     continue
                 if plain not in cache:
-                    url = resolve(base, plain, keep_routes=keep_routes)
+                    url = resolve(base, plain)
                     cache[plain] = self.target(url) if url else None
                     self._cached += 1
                 target = cache[plain]
             found[target] = href
         found.pop(None, None)
         return found  # type: ignore[return-value]
+
+    def _route(self, site: Site, base: str, href: str, is_rendered: bool) -> Target | None:
+        """`#/...` and `#!...` name pages only on a site that is rendered."""
+        if (url := resolve(base, href, keep_routes=True)) is None:
+            return None
+        host = host_of(url)
+        is_page = (is_rendered and host == site.host) or self._config.sites.of(host).render == "always"
+        return self.target(url if is_page else url.partition("#")[0])
 
     def follow(self, ticket: Ticket, targets: Sequence[Target], anchors: Sequence[str] = (), priority: int = 0) -> None:
         """Offer a page's links to the frontier."""
@@ -199,6 +215,7 @@ class Links:
         self.send(url, host, link, details)
         if verdict.variant and not refusal:
             details.reason, details.evidence = Reason.SAME_PAGE, "differs from a known URL only by a session ID"
+            self._outbox.tallies[f"skipped/{Reason.SAME_PAGE}"] += 1
             key, group = verdict.variant
             self._outbox.add(host, Link(key, pack(details), link.depth, link.parent, status=Status.PARKED, group=group))
         return refusal
@@ -216,13 +233,14 @@ class Links:
                 site.stale = True
         self._outbox.add(host, link)
 
-    def add_beside(self, ticket: Ticket, urls: Iterable[str], kind: Kind) -> None:
-        """Sitemaps, feeds or assets: they are as deep as the page that names them, and go before other pages."""
+    def add_beside(self, ticket: Ticket, urls: Iterable[str], kind: Kind, depth: int | None = None) -> None:
+        """Sitemaps, feeds or assets: they go before other pages, and by default are as deep as the page."""
+        depth = ticket.depth if depth is None else depth
         for url in urls:
             target = self.target(url)
-            if target.depth == _NEVER or (target.closed and target.depth):
-                self.offer(ticket, target, Link(0, b"", ticket.depth), priority=1, kind=kind)
-                target.depth = 0
+            if not target.beside:
+                self.offer(ticket, target, Link(0, b"", depth), priority=1, kind=kind)
+                target.beside, target.depth = True, 0
 
     def note_fetched(self, ticket: Ticket) -> None:
         target = self.target(ticket.url)

@@ -103,6 +103,11 @@ class Site:
         return self.bias + (max(best, 0.0) if self.due or self.extras else best)
 
     @property
+    def may_start(self) -> bool:
+        """A leaving site waits for its open pages, so it still serves the downloads that they may be waiting for."""
+        return not self.leaving or bool(self.open and self.extras and self.extras[0].turn)
+
+    @property
     def has_urls(self) -> bool:
         return bool(self.queued or self.due or self.extras)
 

@@ -1,0 +1,120 @@
+"""The main job, from the command line."""
+
+import csv
+import gzip
+import io
+import json
+
+import pytest
+
+from tests.support.warcs import archived
+from tests.support.web import Answer, file, moved, page, tree, words
+
+
+def test_a_site_gives_an_item_and_an_archive_record_for_each_page(web, cli):
+    home = '<html lang="de"><title>Home</title><link rel=canonical href="/"><p>One</p><p>Two <a href=/old>a</a>'
+    site = web.site({"/": home + "<a href=/lost>b</a>", "/old": moved("/new", 301), "/new": page("new")})
+    run = cli.crawl(site.url(), include="links", CRAWL_CONTACT="https://example.com/bot")
+
+    assert sorted(run.pages) == [site.url(path) for path in ("/", "/lost", "/new")]
+    first, new, lost = (run.pages[site.url(path)] for path in ("/", "/new", "/lost"))
+    assert (first["status"], first["title"], first["language"], first["depth"]) == (200, "Home", "de", 0)
+    assert (first["text"], first["canonical"], first["content_type"]) == ("One\n\nTwo ab", site.url(), "text/html")
+    assert first["links"] == [site.url("/old"), site.url("/lost")]
+    assert (new["redirects"], new["referrer"], new["depth"]) == ([site.url("/old")], site.url(), 1)
+    assert (lost["status"], lost["error"], lost["text"]) == (404, "HTTP 404", None)
+    assert "2 pages fetched, 1 failed" in run.stderr
+    assert {visit.headers["user-agent"] for visit in site.visits} == {"ScrapyCrawler/1.0 (+https://example.com/bot)"}
+    records = archived(cli.folder / "crawl")
+    assert ("response", site.url("/new"), page("new").encode()) in records
+    assert any(kind == "request" and url == site.url("/new") for kind, url, _ in records)
+
+
+def test_running_again_resumes_then_has_nothing_to_do_until_started_over(web, cli):
+    site, other = web.site(tree(30)), web.site(tree(2))
+    first = cli.crawl(site.url("/0"), CLOSESPIDER_ITEMCOUNT=5, DOWNLOAD_DELAY=0.03)
+    second = cli.crawl(site.url("/0"))
+    assert "only this run's pages" in second.stderr
+    assert first.pages.keys() | second.pages.keys() == {site.url(f"/{n}") for n in range(30)}
+    assert len(site.fetched) == 30
+    assert "Nothing is left to do" in cli.crawl(site.url("/0")).stderr
+
+    refused = cli.crawl(other.url("/0"), status=2)
+    assert "nothing in common" in refused.stderr and "CRAWL_NAME" in refused.stderr and not other.visits
+
+    again = cli.crawl(site.url("/0"), fresh="true")
+    assert {url: item["id"] for url, item in again.pages.items()} == {
+        url: item["id"] for url, item in (first.pages | second.pages).items()
+    }
+    assert sum(kind == "response" and url == site.url("/7") for kind, url, _ in archived(cli.folder / "crawl")) == 2
+
+
+def test_a_seed_file_is_read_as_saved_and_a_bad_line_costs_only_itself(web, cli):
+    site = web.site({"/a": page("a"), "/b": page("b")})
+    lines = ["# my sites", site.url("/a"), "", "ftp://nowhere", site.url("/b").removeprefix("http://")]
+    (cli.folder / "seeds.txt.gz").write_bytes(gzip.compress("\r\n".join(lines).encode("utf-16")))
+    run = cli.crawl("seeds.txt.gz", WARC_ENABLED=False)
+    assert sorted(site.fetched) == ["/a", "/b"]
+    assert "line 4" in run.stderr
+    assert not archived(cli.folder)
+
+
+@pytest.mark.parametrize(
+    ("given", "named"),
+    [
+        ({}, "no seeds"),
+        ({"seeds": "mailto:someone"}, "No usable seed"),
+        ({"seeds": "http://127.0.0.1:9/", "scope": "planet"}, "-a scope"),
+        ({"seeds": "http://127.0.0.1:9/", "DOWNLOAD_DELAY": "soon"}, "DOWNLOAD_DELAY"),
+    ],
+)
+def test_bad_input_gives_one_line(cli, given, named):
+    [line] = cli.crawl(status=2, **given).stderr.splitlines()
+    assert named in line
+
+
+def test_a_crawl_that_reaches_no_seed_fails_and_tries_again_next_time(web, cli):
+    site = web.site(lambda visit: Answer(status=500))
+    assert "No seed could be reached" in cli.crawl(site.url(), RETRY_TIMES=0, status=1).stderr
+    assert not site.fetched
+    site.pages = {"/": page("back")}
+    assert cli.crawl(site.url()).pages[site.url()]["status"] == 200
+
+
+def test_sitemaps_and_feeds_give_links_and_no_items(web, cli):
+    site = web.site({"/": page("home", head='<link rel=alternate type="application/rss+xml" href=/feed>')})
+    site.pages |= {f"/{name}": page(name) for name in ("guessed", "listed", "news")} | {
+        "/robots.txt": file(f"Sitemap: {site.url('/index')}"),
+        "/index": f"<sitemapindex><sitemap><loc>{site.url('/part')}</loc></sitemap></sitemapindex>",
+        "/part": file(gzip.compress(site.url("/listed").encode()), "application/octet-stream"),
+        "/sitemap.xml": f"<urlset><url><loc>{site.url('/guessed')}</loc></url></urlset>",
+        "/feed": f'<rss version="2.0"><channel><item><link>{site.url("/news")}</link></item></channel></rss>',
+    }
+    assert sorted(cli.crawl(site.url()).pages) == [site.url(path) for path in ("/", "/guessed", "/listed", "/news")]
+
+
+def test_redirects_end_and_cookies_come_back(web, cli):
+    def gate(visit):
+        if "seen=1" in visit.headers.get("cookie", ""):
+            return page("inside")
+        return Answer(status=302, headers={"Location": "/gate", "Set-Cookie": "seen=1"})
+
+    chain = {f"/hop{n}": moved(f"/hop{n + 1}") for n in range(30)}
+    start = page("start", "/gate", "/ping", "/hop0", "/odd")
+    loops = {"/ping": moved("/pong"), "/pong": moved("/ping"), "/odd": moved("file:///etc/passwd")}
+    site = web.site({"/": start, "/gate": gate, **loops, **chain})
+    run = cli.crawl(site.url())
+    assert words("inside") in run.pages[site.url("/gate")]["text"]
+    assert sorted(item["error"] for item in run.items if item["error"]) == [
+        "more than 10 redirects",
+        "redirect loop",
+        "redirect to something that is not an http or https URL",
+    ]
+
+
+def test_other_feed_formats_work_and_csv_holds_no_formula(web, cli):
+    site = web.site({"/": "<title>=1+1</title><p>@SUM(A1)"})
+    cli.run("crawl", "web", "-o", "pages.csv", "-o", "pages.json", seeds=site.url(), DOWNLOAD_DELAY=0)
+    [row] = csv.DictReader(io.StringIO((cli.folder / "pages.csv").read_text(encoding="utf-8-sig")))
+    assert (row["title"], row["text"]) == ("'=1+1", "'@SUM(A1)")
+    assert json.loads((cli.folder / "pages.json").read_text())[0]["title"] == "=1+1"

@@ -1,0 +1,51 @@
+import pytest
+
+from tests.support.web import moved, page, tree
+
+
+@pytest.mark.parametrize(
+    ("given", "expected", "leaves"),
+    [
+        ({}, {"/docs/", "/docs/a", "/docs/b", "/docs/out", "/blog"}, False),
+        ({"scope": "prefix", "deny": "/b$"}, {"/docs/", "/docs/a", "/docs/out"}, False),
+        ({"scope": "seeds"}, {"/docs/"}, False),
+        ({"allow": r"/a$,\.png", "media": "true"}, {"/docs/", "/docs/a", "/docs/x.png"}, False),
+        ({"scope": "any", "DEPTH_LIMIT": 1}, {"/docs/", "/docs/a", "/docs/out", "/blog"}, True),
+    ],
+)
+def test_scope_holds_for_links_and_redirects(web, cli, given, expected, leaves):
+    other = web.site({"/linked": page("linked"), "/moved": page("moved")})
+    links = ("a", "out", "x.png", "/blog", other.url("/linked"))
+    site = web.site(
+        {"/docs/": page("docs", *links), "/docs/a": page("a", "b"), "/docs/out": moved(other.url("/moved"))}
+    )
+    cli.crawl(site.url("/docs/"), ALLOWED_NETWORKS="127.0.0.0/8", **given)
+    assert set(site.fetched) == expected
+    assert set(other.fetched) == ({"/linked", "/moved"} if leaves else set())
+
+
+def test_where_a_seed_redirects_is_in_scope(web, cli):
+    new = web.site(tree(4))
+    old = web.site({"/": moved(new.url("/0"), 301)})
+    assert len(cli.crawl(old.url(), ALLOWED_NETWORKS="127.0.0.0/8").pages) == 4
+
+
+def test_the_scope_is_kept_with_the_crawl(web, cli):
+    site = web.site(tree(40))
+    cli.crawl(site.url("/0"), deny="/3.$", CLOSESPIDER_ITEMCOUNT=1, DOWNLOAD_DELAY=0.1)
+    cli.crawl()
+    assert sorted(site.fetched) == sorted(f"/{n}" for n in range(30))
+
+
+def test_a_budget_ends_a_site_and_a_larger_one_loses_nothing(web, cli):
+    site = web.site(tree(20))
+    assert "DOMAIN_PAGE_BUDGET" in cli.crawl(site.url("/0"), DOMAIN_PAGE_BUDGET=5).stderr
+    assert len(site.fetched) == 5
+    cli.crawl(site.url("/0"))
+    assert sorted(site.fetched) == sorted(site.pages)
+
+
+def test_the_canonical_url_is_only_a_key(web, cli):
+    site = web.site({"/": page("home", "/p?b=%7e&a=1#top", "/x/../p?a=1&b=~"), "/p": page("p")})
+    cli.crawl(site.url())
+    assert site.fetched == ["/", "/p?b=%7e&a=1"]
