@@ -20,6 +20,8 @@ from crawler.store.base import GRAPH_LOG, Store
 
 logger = logging.getLogger(__name__)
 
+RESCORED = "rescored"  # in the store's meta: differs after `scrapy reorder` has rescored the queue
+
 _FIRST_RESCORE_PAGES = 10
 _GROWTH = 0.1
 _PAGES_PER_READ = 5_000
@@ -55,6 +57,7 @@ class Ranking:
         self._control, self._outbox, self._sites, self._thread = control, outbox, sites, thread
         self._entries: list[bytes] = []
         self._pages_since = 0
+        self._rescored: str | None = None
         self._running: asyncio.Task[None] | None = None
 
     def record(self, key: int, targets: Sequence[Target]) -> None:
@@ -64,6 +67,9 @@ class Ranking:
 
     def rescore_if_grown(self) -> None:
         """Call after a batch was stored."""
+        if self._rescored != (rescored := self._control.meta.get(RESCORED)):
+            self._rescored = rescored
+            self._drop_hands()
         strategy = self._control.strategy
         grown = self._pages_since >= max(_FIRST_RESCORE_PAGES, _GROWTH * len(self._entries))
         if grown and strategy.needs_graph and (self._running is None or self._running.done()):
@@ -85,13 +91,16 @@ class Ranking:
                 while count < _URLS_PER_WRITE and (chunk := next(queue, None)):
                     changes.setdefault(chunk[0], {}).update(scores_from_graph(graph, scores, chunk[1]))
                     count += len(chunk[1])
-                store.rescore(changes)
+                store.rescore(changes, sites_by_size=strategy.sites_by_size)
                 return count >= _URLS_PER_WRITE
 
             while strategy is self._control.strategy and await self._thread.call(write_some):
                 pass
-            for site in self._sites.values():
-                site.stale = True
+            self._drop_hands()
+
+    def _drop_hands(self) -> None:
+        for site in self._sites.values():
+            site.stale = True
 
     def stop(self) -> None:
         if self._running:

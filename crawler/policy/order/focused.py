@@ -58,7 +58,7 @@ class Focused(Strategy):
         super().__init__(topic)
         self._topic = Topic(topic or "")
         if not self._topic:
-            raise InputError('CRAWL_ORDER=focused needs a topic of one or more words: add -a topic="..."')
+            raise InputError('The order focused needs a topic of one or more words: add -a topic="..."')
         self._by_link = _Means(doubt=2.0)
         self._by_title_word = _Means(doubt=1.0)
 

@@ -20,14 +20,14 @@ STRATEGIES: dict[str, type[Strategy]] = {
 }
 
 
-def load_strategy(name: str, topic: str | None = None) -> Strategy:
-    cls = find_class("CRAWL_ORDER", name, STRATEGIES, "score_links")
+def load_strategy(name: str, topic: str | None = None, setting: str = "CRAWL_ORDER") -> Strategy:
+    cls = find_class(setting, name, STRATEGIES, "score_links")
     if not issubclass(cls, Strategy) or cls.score_links is Strategy.score_links:
-        raise InputError(f"CRAWL_ORDER: {name} must extend crawler.policy.order.Strategy and define score_links()")
+        raise InputError(f"{setting}: {name} must extend crawler.policy.order.Strategy and define score_links()")
     if cls.merge not in ("first", "add", "max"):
-        raise InputError(f"CRAWL_ORDER: {name}.merge is {cls.merge!r}; use 'first', 'add' or 'max'")
+        raise InputError(f"{setting}: {name}.merge is {cls.merge!r}; use 'first', 'add' or 'max'")
     if cls.needs_graph:
         if cls.rescore is Strategy.rescore:
-            raise InputError(f"CRAWL_ORDER: {name} sets needs_graph, so it must define rescore()")
-        require_scipy(f"CRAWL_ORDER={name}")
+            raise InputError(f"{setting}: {name} sets needs_graph, so it must define rescore()")
+        require_scipy(f"The order {name}")
     return cls(topic)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from crawler.policy.order.graph import DAMPING, Graph, Scores
-from crawler.policy.order.strategy import Source, Strategy
+from crawler.policy.order.strategy import TYPICAL_LINKS, Source, Strategy
 
 # The score of one vote, or of an average page. Small, so that a hundred million of them stay within the limit.
 UNIT = 0.001
@@ -14,7 +14,6 @@ SEED_SCORE = 10_000.0
 # What one page can pass on, however it came by its score.
 RICHEST = 1000 * UNIT
 
-TYPICAL_LINKS = 40
 MAX_HUB_VOTES = 4
 LIST_PAGE_VOTES = 5
 _LIST_URL = re.compile(

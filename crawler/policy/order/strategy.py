@@ -9,6 +9,7 @@ from typing import ClassVar, Literal
 from crawler.policy.order.graph import Graph, Scores
 
 SCORE_LIMIT = 100_000.0
+TYPICAL_LINKS = 40
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,3 +46,11 @@ class Strategy:
     def rescore(self, graph: Graph) -> Scores:
         """One score per node, to replace the queued URLs' scores. Called in a thread if `needs_graph` is set."""
         raise NotImplementedError
+
+
+def lone_link_score(strategy: Strategy, url: str, depth: int, referrer: str, sequence: float) -> float:
+    """For a link whose page is not at hand: it counts as one link on a typical page."""
+    if not depth:
+        return strategy.seed_score
+    source = Source(referrer, depth - 1, sequence=sequence, link_count=TYPICAL_LINKS)
+    return strategy.score_links(source, [url], [""] * strategy.needs_anchors)[0]

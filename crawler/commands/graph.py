@@ -1,0 +1,72 @@
+"""`scrapy graph`: the link graph with its scores, as CSV."""
+
+import argparse
+import csv
+import sys
+from collections.abc import Iterable
+from contextlib import ExitStack, nullcontext
+from pathlib import Path
+
+from crawler.console import counted, printable
+from crawler.errors import CrawlError, InputError
+from crawler.operate.command import CrawlCommand
+
+
+class Command(CrawlCommand):
+    summary = "Write each URL's in-degree, PageRank, and hub and authority scores as CSV"
+    usage = "[FOLDER ...]"
+    example = "scrapy graph -o pages.csv --links links.csv"
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        super().add_options(parser)
+        add = parser.add_argument
+        add("folders", nargs="*", metavar="FOLDER", help="the workers' folders (default: CRAWL_DIR)")
+        add("-o", "-O", "--output", metavar="FILE", default="-", help="replace FILE with the scores (default: stdout)")
+        add("--links", metavar="FILE", help="also replace FILE with the links, one a row")
+
+    def perform(self, args: list[str], opts: argparse.Namespace) -> None:
+        from crawler.archive.folders import archive_folders
+        from crawler.operate.link_table import LINK_COLUMNS, PAGE_COLUMNS, LinkTable
+        from crawler.operate.linking import Linking
+        from crawler.policy.order.graph import require_scipy
+        from crawler.store.opening import sqlite_path
+
+        self.check_arguments(args)
+        require_scipy("`scrapy graph`")
+        _check_outputs([opts.output, *filter(None, [opts.links])])
+        config = self.config
+        folders = archive_folders(config, [*opts.folders, *args])
+        with ExitStack() as stack:
+            store = stack.enter_context(self.store()) if config.uses_redis or sqlite_path(config).exists() else None
+            table = LinkTable(Linking(config, store, lambda problem: _tell(f"Warning: {problem}")).pages(folders))
+        _write(opts.output, PAGE_COLUMNS, table.page_rows())
+        if opts.links:
+            _write(opts.links, LINK_COLUMNS, table.link_rows())
+        urls, links = counted(len(table.graph), "URL"), counted(table.graph.link_count, "link")
+        _tell(f"{urls}, of which {table.fetched:,} fetched, and {links}.")
+
+
+def _check_outputs(names: list[str]) -> None:
+    """Before the archive is read, which can take long."""
+    if len({Path(name).expanduser().resolve() for name in names}) < len(names):
+        raise InputError("The scores and the links need a file each: use both -o and --links")
+    for path in (Path(name).expanduser() for name in names if name != "-"):
+        if path.is_dir() or not path.parent.is_dir():
+            raise InputError(f"Cannot write {path}: {'it is a folder' if path.is_dir() else 'its folder is missing'}")
+
+
+def _write(name: str, columns: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    try:
+        path = Path(name).expanduser()
+        with nullcontext(sys.stdout) if name == "-" else path.open("w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file, lineterminator="\n")
+            writer.writerow(columns)
+            writer.writerows(rows)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise CrawlError(f"Cannot write {name}: {error.strerror}") from error
+
+
+def _tell(message: str) -> None:
+    print(printable(message), file=sys.stderr)

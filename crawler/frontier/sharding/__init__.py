@@ -1,0 +1,1 @@
+"""What becomes of the links that lead out of a shard's part of the web."""

@@ -1,0 +1,45 @@
+"""Gives each worker feeds of its own."""
+
+import re
+from typing import Any
+from urllib.parse import urlparse
+
+from crawler.feeds.storage import JSON_LINES_FORMATS
+
+PLACEHOLDER = "%(worker)s"
+
+# The last extension of a name, with that of its compression, and a URL's query.
+_ENDING = re.compile(r"(?<=[^/])(?:\.[A-Za-z0-9]+)?(?:\.(?:gz|bz2|xz|lzma|zst))?(?:\?[^/]*)?$")
+
+Feeds = dict[str, dict[str, Any]]
+
+
+def is_stream(uri: str) -> bool:
+    return uri.startswith(("stdout:", "/dev/", "/proc/")) and uri != "/dev/null" and not uri.startswith("/dev/shm/")
+
+
+def own_feeds(feeds: Feeds, number: int, life: int) -> Feeds:
+    """`life` counts from 1. After a restart a worker appends where that is possible, and begins a new file if not."""
+    own = {}
+    for uri, options in feeds.items():
+        if life == 1:
+            own[_labelled(uri, str(number))] = options
+        elif _can_append(uri, options):
+            own[_labelled(uri, str(number))] = options | {"overwrite": False}
+        else:
+            own[_labelled(uri, f"{number}-{life}")] = options
+    return own
+
+
+def _can_append(uri: str, options: dict[str, Any]) -> bool:
+    in_lines = options.get("format") in {*JSON_LINES_FORMATS, "csv"}
+    is_plain = not (options.get("postprocessing") or options.get("batch_item_count"))
+    return in_lines and is_plain and urlparse(uri).scheme in ("", "file")
+
+
+def _labelled(uri: str, label: str) -> str:
+    if is_stream(uri) or uri == "/dev/null":
+        return uri
+    if PLACEHOLDER in uri:
+        return uri.replace(PLACEHOLDER, label)
+    return _ENDING.sub(lambda ending: f"-{label}{ending[0]}", uri, count=1)

@@ -1,0 +1,44 @@
+"""What deploy/ ships is closed to strangers, and is accepted by the programs that read it."""
+
+import configparser
+import re
+
+import yaml
+
+from tests.support.redis import RedisServer
+from tests.support.runs import NO_WAITING, ROOT
+from tests.support.web import tree
+
+DEPLOY = ROOT / "deploy"
+SERVICES = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]
+
+
+def filled(text, values):
+    return re.sub(r"\$\{(\w+)(?::-([^}]*)|:\?[^}]*)?\}", lambda found: values.get(found[1], found[2]), text)
+
+
+def test_everything_binds_to_loopback_or_needs_a_password():
+    scrapyd = configparser.ConfigParser()
+    scrapyd.read(DEPLOY / "scrapyd.conf")
+    assert scrapyd["scrapyd"]["bind_address"] == "127.0.0.1"
+    assert re.findall(r"(?m)^bind .*", (DEPLOY / "redis.conf").read_text()) == ["bind 127.0.0.1"]
+    assert not any("ports" in service or "network_mode" in service for service in SERVICES.values())
+    command = SERVICES["redis"]["command"]
+    assert command[command.index("--requirepass") + 1].startswith("${REDIS_PASSWORD:?")
+
+
+def test_the_compose_workers_command_crawls_on_the_shipped_redis_configuration(cli, web):
+    site = web.site(tree(5))
+    server = RedisServer(password="secret")
+    server.arguments.insert(0, DEPLOY / "redis.conf")
+    with server:
+        values = {"SEEDS": site.url("/0"), "REDIS_PASSWORD": "secret"}
+        worker = SERVICES["worker"]
+        url = filled(worker["environment"]["CRAWLER_REDIS_URL"], values).replace(
+            "redis:6379", f"127.0.0.1:{server.port}"
+        )
+        words = [filled(word, values) for word in worker["command"]]
+        run = cli.run(*words, popen={"env": {"CRAWLER_REDIS_URL": url}}, **NO_WAITING)
+        assert server.client.dbsize()
+    assert "WARNING" not in run.stderr
+    assert len((cli.folder / "pages.jsonl").read_text().splitlines()) == 5
