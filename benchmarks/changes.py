@@ -1,6 +1,6 @@
 """What change detection costs on real pages, and whether it sees small edits and overlooks noise.
 
-python benchmarks/changes.py FOLDER_OF_HTML
+python -m benchmarks.changes FOLDER_OF_HTML
 """
 
 import argparse

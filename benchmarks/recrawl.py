@@ -1,6 +1,6 @@
 """How fresh each recrawl policy keeps a set of pages, for the same number of fetches, on a virtual clock.
 
-    python benchmarks/recrawl.py [HISTORY.json] [--plot FILE.png]
+    python -m benchmarks.recrawl [HISTORY.json] [--plot FILE.png]
 
 HISTORY.json is {"duration": seconds, "changes": [[seconds at which page 0 changed, ...], ...]}.
 Poisson pages are always run. The plot needs matplotlib.
@@ -124,8 +124,8 @@ def plot(curves: dict[str, dict[str, list[tuple[float, float]]]], path: Path) ->
             axes.plot(*zip(*points, strict=True), marker="o", label=policy)
         axes.set(title=name, xlabel="revisits per page per year", ylabel="share of time fresh")
         axes.grid(alpha=0.3)
-        axes.legend(loc="upper left")
-    figure.savefig(path, dpi=90)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
+    figure.savefig(path, dpi=110)
 
 
 def main() -> None:

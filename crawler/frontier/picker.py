@@ -4,6 +4,7 @@ Invariant: every URL that was not fetched has a named reason.
 """
 
 import logging
+from collections.abc import Callable
 
 from msgspec.structs import replace
 from scrapy.exceptions import IgnoreRequest
@@ -26,6 +27,7 @@ logger = logging.getLogger(__name__)
 # A fetch that was announced this often and never ended runs with no other such fetch; then it is set aside.
 _STRIKES_TO_ISOLATE, _STRIKES_TO_SET_ASIDE = 2, 4
 _MAX_GIVEN_UP = 100
+_MAY_BE_LIFTED = (Reason.ROBOTS, Reason.KILLS_WORKER, Reason.BLOCKED, Reason.DENIED, Reason.OTHER_SHARD)
 
 
 class Picker:
@@ -33,11 +35,13 @@ class Picker:
         self._config, self._control, self._links, self._outbox, self._clock = config, control, links, outbox, clock
         self._token = config.robots_token
         self._isolated: Ticket | None = None
+        self.disown: Callable[[Ticket], Refusal | None] | None = None  # asked before any stored URL is fetched
         self.full_domains: set[str] = set()
+        self.awaited: set[Ticket] = set()  # pages whose sites do nothing until their links are stored
 
     def pick(self, site: Site) -> Ticket | None:
         """The next fetch. One with a `doom` only has to be reported, and sends nothing."""
-        while not site.leaving and (ticket := site.extras.popleft() if site.extras else self._take(site)):
+        while site.may_start and (ticket := site.extras.popleft() if site.extras else self._take(site)):
             origin = origin_of(ticket.url)
             outage = site.state.outages.get(origin)
             if outage and self._clock.is_this_run(outage.since):
@@ -68,7 +72,7 @@ class Picker:
         while record := site.take():
             ticket = site.open[record.key] = Ticket.of(site, record)
             refusal = self._control.blocks(ticket.url) or (record.depth and self._control.scope.denies(ticket.url))
-            if refusal:
+            if refusal := refusal or (self.disown and self.disown(ticket)):
                 self.skip(ticket, refusal)
             elif ticket.past.first_visit_at or ticket.details.attempts or self._admits(ticket, record.key):
                 return ticket
@@ -111,6 +115,11 @@ class Picker:
             site.outcomes.append(Outcome(key, Status.QUEUED, score, details=pack(details)))
             site.stale = True
             del site.open[key]
+        elif verdict.demoted and record.status == Status.QUEUED and self._expects_better_links(site):
+            # On a fast site a trap would outrun them. The hand is filled again once they are stored.
+            site.queued.clear()
+            site.exhausted = True
+            del site.open[key]
         else:
             if verdict.variant:
                 # This very URL need not be fetched again if its rule is withdrawn.
@@ -118,6 +127,11 @@ class Picker:
                 self._outbox.add(site.host, Link(verdict.variant[0], alias, record.depth, status=Status.SKIPPED))
             return True
         return False
+
+    def _expects_better_links(self, site: Site) -> bool:
+        being_read = [each for each in site.open.values() if each.status and each.details.priority >= 0]
+        self.awaited.update(being_read)
+        return bool(being_read) or (site.stale and site.taken > 1)
 
     def _robots(self, site: Site, origin: str) -> Robots | None:
         if not site.config.robotstxt_obey:
@@ -184,9 +198,11 @@ class Picker:
 
     def _second_chance_in(self, ticket: Ticket, reason: Reason) -> float | None:
         config = ticket.site.config
+        if reason == Reason.PRIVATE_ADDRESS and ticket.details.kind == Kind.REQUEST and ticket.request:
+            return None  # its spider has heard of the failure, and has moved on
         if reason in (Reason.BUDGET, Reason.UNREACHABLE, Reason.PRIVATE_ADDRESS):
             return self._clock.next_run_in
-        if reason in (Reason.ROBOTS, Reason.KILLS_WORKER, Reason.BLOCKED, Reason.DENIED) and config.recrawl_enabled:
+        if reason in _MAY_BE_LIFTED and config.recrawl_enabled:
             return max(config.recrawl_initial_interval, self._config.robotstxt_max_age)
         return None
 

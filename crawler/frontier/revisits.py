@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import logging
 import math
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -12,14 +14,17 @@ from crawler.archive.reader import read_capture
 from crawler.archive.replay import read_captured
 from crawler.config import Config, SiteConfig
 from crawler.content.changes import Snapshot, check_selector, compare, snapshot, snapshot_bytes, text_diff
+from crawler.content.reading import Reading
 from crawler.content.urls import normalise
 from crawler.errors import CrawlError
 from crawler.frontier.clock import RunClock
 from crawler.frontier.outbox import Outbox
 from crawler.frontier.ticket import Ticket
 from crawler.model import Kind
-from crawler.policy.recrawl import Intervals, Visit, load_policy, record, urgency
+from crawler.policy.recrawl import History, Intervals, Visit, load_policy, record, urgency
 from crawler.policy.recrawl.importance import read_importance
+
+logger = logging.getLogger(__name__)
 
 POLICY_TALLIES = "recrawl/"
 INTERVAL_TALLIES = "interval/"
@@ -41,6 +46,7 @@ class Revisits:
     def __init__(self, config: Config, outbox: Outbox, clock: RunClock) -> None:
         self._config, self._outbox, self._clock = config, outbox, clock
         self.policy = load_policy(config.recrawl_policy, config.recrawl_budget or None)
+        self._policy_failed = False
         self._importance = read_importance(config.recrawl_importance_file) if config.recrawl_importance_file else {}
         for site in config.sites.all():
             for selector in site.recrawl_watch + site.recrawl_ignore:
@@ -114,7 +120,7 @@ class Revisits:
             return snapshot_bytes(reading.text.encode(errors="replace"))
         return snapshot_bytes(response.body)
 
-    async def describe_change(self, ticket: Ticket) -> None:
+    async def describe_change(self, ticket: Ticket, read_pdf: Callable[[Reading | None], None]) -> None:
         """Compare the page with its earlier version, if that is in this worker's archive."""
         reading, copy = ticket.reading, ticket.past.copy
         if reading is None or copy is None:
@@ -123,6 +129,7 @@ class Revisits:
         def against_archive() -> None:
             capture = read_capture(self._config.archive_folder / copy.file, copy.offset)
             earlier = read_captured(capture, self._config.robots_token)
+            read_pdf(earlier)
             if earlier and earlier.text is not None and reading.text is not None and not reading.noindex:
                 ticket.facts["diff"] = text_diff(earlier.text, reading.text) or None
             if earlier and earlier.document and reading.document:
@@ -159,9 +166,21 @@ class Revisits:
         if history.interval:
             self._outbox.tallies[_interval_tally(history.interval)] -= 1
         record(history, visit)
-        history.interval = self.policy.plan(history, visit)
+        history.interval = self._ask_policy(history, visit)
         self._outbox.tallies[_interval_tally(history.interval)] += 1
         return history.interval, urgency(history, importance)
+
+    def _ask_policy(self, history: History, visit: Visit) -> float:
+        """A mistake in a user's policy must neither hammer a site nor keep a page from being acknowledged."""
+        try:
+            if math.isnan(seconds := float(self.policy.plan(history, visit))):
+                raise ValueError("the interval is not a number")
+        except Exception as error:
+            seconds = visit.intervals.initial
+            if not self._policy_failed:
+                self._policy_failed = True
+                logger.error("RECRAWL_POLICY failed on %s (%r). Such pages get the initial interval.", visit.url, error)
+        return visit.intervals.clamp(seconds)
 
     def _importance_of(self, ticket: Ticket) -> float:
         if self._importance:

@@ -38,6 +38,9 @@ class Settling:
     def settle(self, ticket: Ticket, record: Record) -> None:
         site = ticket.site
         site.open.pop(record.key, None)
+        if ticket in self._picker.awaited:
+            self._picker.awaited.remove(ticket)
+            site.stale = True
         if ticket.announced:
             site.state.suspects.pop(record.key, None)
             site.state.careful_pages = max(0, site.state.careful_pages - 1)

@@ -1,0 +1,62 @@
+"""Sites and pages that are not what they seem, in real crawls."""
+
+from tests.support.pages_of_prose import framed, html, prose
+from tests.support.stored import findings_of
+from tests.support.web import Answer, file, page
+
+KEYWORDS = "cheap watches, replica watches, buy watches online, " * 12
+
+
+def flagged(run, site, flag):
+    return {
+        url.removeprefix(site.url("")) for url, item in run.pages.items() if flag in item["flags"] and site.host in url
+    }
+
+
+def test_soft_404s_spam_and_cloaking_are_flagged(either_cli, web):
+    real, dead = [f"/real/{n}" for n in range(8)], [f"/lost-{name}" for name in "abcdefgh"]
+    pages = {path: framed("soft", prose(path)) for path in real} | {"/": framed("soft", "Home", links=real + dead)}
+    soft = web.site(lambda visit: pages.get(visit.path) or framed("soft", f"Sorry, we could not find {visit.path}"))
+    spam = {
+        "/hidden": page("hidden", "/behind-spam", body=f'<div style="display:none">{KEYWORDS}</div>'),
+        "/stuffed": page("stuffed", body=f"<p>{KEYWORDS}</p>"),
+        "/door": page("door", head=f'<meta http-equiv=refresh content="0; url={soft.url()}">'),
+        "/honest": page("honest", "/behind-honest"),
+    }
+    spammer = web.site({"/": page("spam", *spam), "/behind-spam": page(1), "/behind-honest": page(2)} | spam)
+
+    def by_agent(ours, browsers):
+        return web.site({"/": lambda visit: browsers if "Chrome" in visit.headers["user-agent"] else ours})
+
+    cloaker, unwatched = by_agent(page("shown"), page("casino")), by_agent(page("told"), page("poker"))
+    fair, blocker = by_agent(page("fair"), page("fair")), by_agent(Answer("No robots", 403), page("secret"))
+    domains = {site.host: {"CLOAKING_DETECTION": True} for site in (cloaker, fair, blocker)}
+    domains[spammer.host] = {"DOWNLOAD_DELAY": 0.2}
+    domains[soft.host] = {"DOWNLOAD_DELAY": 0.05}
+    run = either_cli.crawl(*(site.url() for site in web.sites), DOMAIN_SETTINGS=domains)
+
+    assert len(set(soft.fetched) - {*pages, *dead}) == 1, "one probe"
+    assert min(soft.gaps) >= 0.045
+    assert set([path for path in soft.fetched if path in dead][-2:]) <= flagged(run, soft, "soft_404") <= set(dead)
+    assert not flagged(run, soft, "hidden_text") and len([url for url in run.pages if soft.host in url]) == 17
+    for path, flag in ("/hidden", "hidden_text"), ("/stuffed", "keyword_stuffing"), ("/door", "doorway"):
+        assert flagged(run, spammer, flag) == {path}
+    assert spammer.fetched[-1] == "/behind-spam"
+    assert [run.pages[site.url()]["flags"] for site in (cloaker, unwatched, fair)] == [["cloaking"], [], []]
+    assert run.pages[cloaker.url()]["title"] == "shown"
+    assert [len(site.fetched) for site in (cloaker, unwatched, fair, blocker)] == [2, 1, 2, 1]
+
+
+def test_a_mirror_is_recognised_and_reported(either_cli, web):
+    paths = [f"/doc/{n}" for n in range(30)]
+    pages = {"/": html(prose("home"), links=paths)} | {path: html(prose(path)) for path in paths}
+    original = web.site(pages)
+    late = {"/robots.txt": lambda visit: run.until(lambda: len(run.items) > len(paths)) and file("")}
+    mirror, excused = web.site(pages | late), web.site(pages | late)
+    domains = {excused.host: {"MIRROR_DETECTION": False}, mirror.host: {"DOWNLOAD_DELAY": 0.05}}
+    run = either_cli.start_crawl(*(site.url() for site in web.sites), DOMAIN_SETTINGS=domains, POLITENESS_MAX_DELAY=0)
+    run.wait()
+    assert len(flagged(run, mirror, "mirror")) >= 10
+    assert not flagged(run, original, "mirror") and not flagged(run, excused, "mirror")
+    assert {finding for finding in findings_of(either_cli) if finding[1] == "mirror"} == {(mirror.host, "mirror")}
+    assert run.pages[mirror.url("/doc/29")]["duplicate_of"] == original.url("/doc/29")

@@ -1,0 +1,90 @@
+"""Traps, and honest sites that look like them, through the real frontier and stores."""
+
+import random
+from urllib.parse import parse_qsl
+
+from tests.support.mazes import HONEST, TRAPS
+from tests.support.pages_of_prose import framed, html, prose
+from tests.support.stored import findings_of
+from tests.support.web import moved, page
+
+MAZES = {
+    name: (TRAPS | HONEST)[name]
+    for name in (
+        *("token in a path segment", "two tokens at once", "forum sid", "rule that turns wrong"),
+        *("day calendar", "filters and sort orders", "log-in loop", "32-digit sid that is content"),
+    )
+}
+
+
+def serve(web, maze):
+    """The site, and the real pages that were fetched from it."""
+    found, rng = set(), random.Random(0)
+
+    def answer(visit):
+        reply, real = maze.serve(visit.path, dict(parse_qsl(visit.target.partition("?")[2], True)), rng)
+        found.update([real] * (real is not None))
+        return reply
+
+    return web.site(answer), found
+
+
+def endless(visit):
+    if visit.path.startswith("/babble"):
+        return framed("site", prose(visit.path), links=[f"{visit.path}{digit}" for digit in "012"])
+    number = 0 if visit.path == "/" else int(visit.path[6:]) if visit.path.startswith("/read/") else None
+    return (
+        None
+        if number is None
+        else framed("site", prose(("chain", number)), links=["/babble/1", f"/read/{min(20, number + 1)}"])
+    )
+
+
+def needs_a_session(visit):
+    path, _, session = visit.path.partition(";jsessionid=")
+    if path.endswith((".txt", ".xml")):
+        return None
+    fresh = f";jsessionid={random.getrandbits(128):032X}"
+    return page(path, *(f"/p{n}{fresh}" for n in range(6))) if session else moved(path + fresh)
+
+
+def test_every_real_page_is_found_and_little_else(either_cli, web):
+    sites = {name: serve(web, maze) for name, maze in MAZES.items()}
+    babbler, strict = web.site(endless), web.site(needs_a_session)
+    seeds = [site.url() for site in web.sites]
+    run = either_cli.crawl(*seeds, DOMAIN_SETTINGS={babbler.host: {"DOMAIN_PAGE_BUDGET": 250}})
+    missed = {name: MAZES[name].real_pages - len(found) for name, (_, found) in sites.items()}
+    assert not any(missed.values()), missed
+    wasted = {name: len(site.fetched) - len(found) for name, (site, found) in sites.items()}
+    assert all(wasted[name] <= maze.allowed_waste + 10 for name, maze in MAZES.items()), wasted
+    assert "/read/20" in babbler.fetched and 240 <= len(babbler.fetched) <= 251
+    assert f"DOMAIN_PAGE_BUDGET was reached on {babbler.host}" in run.stderr
+    titles = sorted(item["title"] for item in run.items if strict.host in item["url"])
+    assert titles == ["/", *(f"/p{n}" for n in range(6))]
+    findings = findings_of(either_cli)
+    for name in "rule that turns wrong", "32-digit sid that is content":
+        assert (sites[name][0].host, "withdrawn") in findings
+
+
+def test_each_detector_can_be_overridden_for_a_domain(cli, web):
+    def linking(*targets, body=""):
+        return web.site(lambda visit: page(visit.target, *targets * (visit.path == "/"), body=body))
+
+    def same(*targets):
+        return web.site(lambda visit: html(prose("home"), links=targets) if visit.path == "/" else page("Not found"))
+
+    sessions = [f"/a?PHPSESSID={n:032x}" for n in range(3)]
+    overrides = [
+        (linking(*sessions), {"SESSION_ID_DETECTION": False}, 4),
+        (linking(*sessions), {"KEEP_PARAMETERS": ["PHPSESSID"]}, 4),
+        (linking(*sessions), {}, 2),
+        (linking("/a?view=1", "/a?view=2"), {"DROP_PARAMETERS": "view"}, 2),
+        (linking("/en/faq" * 4), {"URL_LIMITS": False}, 2),
+        (linking("/en/faq" * 4), {}, 1),
+        (linking(body=f"<p>{'cheap watches, buy watches, ' * 30}"), {"SPAM_DETECTION": False}, 1),
+        (same(*(f"/p/{n}" for n in range(150))), {"LOW_YIELD_DETECTION": False, "SOFT_404_DETECTION": False}, 151),
+    ]
+    domains = {site.host: values | {"NEAR_DUPLICATE_DETECTION": False} for site, values, _ in overrides}
+    run = cli.crawl(*(site.url() for site in web.sites), DOMAIN_SETTINGS=domains)
+    assert [len(site.fetched) for site in web.sites] == [fetches for *_, fetches in overrides]
+    assert not [item for item in run.items if item["flags"] or item["duplicate_of"]]
