@@ -123,6 +123,30 @@ def fetched(subject, pages):
     return f"{(subject.size() - empty) / pages:.0f} bytes a page; {matching / pages * 1e6:.0f} µs to match one"
 
 
+def index(subject, pages):
+    empty = subject.size()
+    for site in range(pages // 100):
+        urls = [url_of(n, host_of(site)) for n in range(100)]
+        subject.store.match([Fingerprint(hash_key(url), url, random.randbytes(128)) for url in urls], 0.8)
+    return f"{(subject.size() - empty) / pages:.0f} bytes a page"
+
+
+def many_sites(subject, sites, rounds=20):
+    """A worker's syncs among sites of one URL each: claim 256, take their URLs, acknowledge and release."""
+    loaded = queued(subject, sites, 1)
+    store, beat, cpu = subject.store, Heartbeat("w"), Cpu(subject)
+    for _ in range(rounds):
+        leases = cpu.of(store.sync, Batch(beat, claim=256)).leases
+        writes = [SiteWrite(host, token, refill=16) for host, token, *_ in leases]
+        refills = cpu.of(store.sync, Batch(beat, sites=writes)).refills
+        for write in writes:
+            write.refill, write.release = 0, True
+            write.outcomes = [Outcome(record.key, Status.FETCHED) for record in refills[write.host].queued]
+        cpu.of(store.sync, Batch(beat, sites=writes))
+    assert store.totals().counts[Status.FETCHED] == min(sites, 256 * rounds)
+    return f"{loaded}; {cpu.per(256 * rounds, 'µs', 1e6)} to crawl a site"
+
+
 def typical_sync(subject, per_site, rounds=100):
     """50 site writes, 100 outcomes, 500 links of which half are new, and 15 refills of 16."""
     load(subject, 50 * per_site, per_site)
@@ -148,10 +172,11 @@ def main():
     parser.add_argument("--only", default="", help="run the cases whose name holds this")
     options = parser.parse_args()
     cases = {
-        "queued, 1 a site": lambda subject: queued(subject, options.urls, 1),
+        "sites of one URL": lambda subject: many_sites(subject, options.urls),
         "queued, 100 a site": lambda subject: queued(subject, options.urls, 100),
         "queued, 100,000 a site": lambda subject: queued(subject, options.urls, 100_000),
         "fetched": lambda subject: fetched(subject, options.urls // 1_000 * 100),
+        "near-duplicate index": lambda subject: index(subject, options.urls // 1_000 * 100),
         "sync, 200 a site": lambda subject: typical_sync(subject, 200),
         "sync, 5,000 a site": lambda subject: typical_sync(subject, 5_000),
     }

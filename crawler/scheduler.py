@@ -53,6 +53,7 @@ class Scheduler(BaseScheduler):
         frontier.plan.anew_if_finished = not _persists_by_choice(self._crawler)
         if prepare := getattr(spider, "prepare_frontier", None):
             prepare(frontier)
+        frontier.leases.limits_waiting_pages = not frontier.plan.reads_pages
         frontier.gate.wake_engine = hooks.waker(engine)
         frontier.sync.is_seeding = lambda: hooks.is_starting(engine)
         hooks.start_requests_with(engine, Journeys(self._crawler, frontier, self.next_request).start_next)

@@ -16,6 +16,9 @@ from crawler.frontier.site import Site
 from crawler.frontier.ticket import Ticket
 from crawler.policy.politeness import delay_after
 
+# Per site, while pages wait for downloads of their own. If the worker stops, each of them is fetched again.
+_MAX_WAITING_PAGES = 8
+
 
 class Gate:
     def __init__(self, picker: Picker, control: Control) -> None:
@@ -26,6 +29,7 @@ class Gate:
         self.shut = False  # the store is out of reach, or the crawl is stopping
         self.rate_divisor: Callable[[str], int] = lambda host: 1  # for workers without a common store that share a site
         self.downloads = 0
+        self.awaited: set[asyncio.Future[None]] = set()  # the turns that pages are waiting for
         self._line: list[tuple[float, int, Site]] = []
         self._arrivals = itertools.count()
         self._per_address: Counter[str] = Counter()
@@ -58,6 +62,8 @@ class Gate:
         if site.announcing or not (site.may_start and site.resolved and site.has_urls):
             return False
         if len(site.downloads) >= site.concurrency or not self.may_send(site) or self._control.pauses(site.host):
+            return False
+        if self.awaited and len(site.open) >= _MAX_WAITING_PAGES + site.concurrency and not site.extras:
             return False
         if (wait := site.next_at - monotonic()) > 0:
             if site.timer is None:

@@ -6,6 +6,7 @@ Invariant: memory is bounded by the leases held, never by the size of the crawl.
 import asyncio
 import contextlib
 import math
+from itertools import takewhile
 from time import monotonic
 from weakref import WeakValueDictionary
 
@@ -32,7 +33,7 @@ _LONG_WAIT_SECONDS = 8.0  # the site waits in the store instead
 _WAIT_FOR_NEXT_RUN_SECONDS = 600.0
 _TURN_SECONDS = 20.0  # how long a site is kept while others have no worker
 _ASKED_TURN_SECONDS = 3.0  # and while another worker asks for it
-_DEADLOCK_SECONDS = 10.0
+_DEADLOCK_SECONDS = 5.0
 # Keeps a site from being claimed by rank, so that the worker that asked for it by name comes first.
 _HANDOVER_SECONDS = CLAIM_AHEAD_SECONDS + 0.6
 
@@ -53,6 +54,7 @@ class Leases:
         self._outbox, self._clock, self._resolver, self._asking = outbox, clock, resolver, asking
         self.wanted: dict[str, list[Ticket]] = {}  # requests in memory, for sites not yet held
         self.may_rest = False  # whether a site that asks for a long wait is left to the next run
+        self.limits_waiting_pages = False  # for spiders whose pipelines may download far more than their pages
         self._limit = max(256, 8 * config.concurrent_requests)
         self._share = 0
         self._crowded = False
@@ -60,13 +62,20 @@ class Leases:
         self._lookups: set[asyncio.Task[None]] = set()
 
     def add_extra(self, host: str, ticket: Ticket) -> None:
+        if ticket.turn and ticket.turn not in self._gate.awaited and self.limits_waiting_pages:
+            self._gate.awaited.add(ticket.turn)
+            ticket.turn.add_done_callback(self._gate.awaited.discard)
         site = self._sites.get(host)
         if site is None:
             self.wanted.setdefault(host, []).append(ticket)
             self._gate.need_store()
             return
         ticket.site = site
-        (site.extras.appendleft if ticket.turn else site.extras.append)(ticket)
+        if ticket.turn:
+            # Ahead of all that nobody waits for.
+            site.extras.insert(sum(1 for _ in takewhile(lambda each: each.turn, site.extras)), ticket)
+        else:
+            site.extras.append(ticket)
         self._gate.offer(site)
 
     def write(self, batch: Batch, *, stopping: bool) -> None:
@@ -94,9 +103,9 @@ class Leases:
         if asked := self._asking.is_asked_for(site.host, now):
             site.leaving |= now - site.claimed_at > _ASKED_TURN_SECONDS
             if site.leaving and self._asking.must_give_way(site.host, now, after_seconds=_DEADLOCK_SECONDS):
-                busy = bool(
-                    site.downloads
-                )  # its open pages may be waiting for the other worker; they are fetched again
+                # Its open pages may be waiting for the other worker. They are fetched again, so the trap rules
+                # must not have seen them.
+                busy, site.unsaved = bool(site.downloads), False
         elif not site.leaving and self._should_make_way(site, now):
             site.leaving = True
         release = stopping or (not busy and (site.leaving or (drained and not samples)))

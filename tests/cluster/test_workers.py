@@ -115,6 +115,7 @@ def test_logins_and_downloads_follow_sites_from_worker_to_worker(web, cli, serve
     two.until(lambda: all(any(item["files"] for item in run.items) for run in (one, two)))
     ended.append(True)
     items = one.wait().items + two.wait().items
+    assert "Skipped" not in one.stderr + two.stderr
     assert all(len(item["files"]) == len(item["file_urls"]) for item in items)
     assert {visit.status for site in sites for visit in site.visits if visit.path != "/robots.txt"} == {200}
     assert min(gap for site in sites for gap in site.gaps) >= 0.048
