@@ -3,6 +3,7 @@
 import logging
 import sys
 from collections import deque
+from statistics import median
 from time import monotonic
 from typing import Any
 
@@ -20,7 +21,6 @@ from crawler.extensions.waiting import Wait
 from crawler.model import Status
 
 _COLOURS = {"fetched": "green", "queued": "cyan", "failed": "red", "skipped": "yellow"}
-_SPARKS = "▁▂▃▄▅▆▇█"
 _BAR_WIDTH, _NARROW_COLUMNS = 20, 76
 
 
@@ -29,7 +29,8 @@ class Display:
         self._name, self._began = printable(name), monotonic()
         self._console = Console(file=sys.stderr, markup=False, emoji=False, highlight=False)
         self._spinner = Spinner("line" if self._console.options.ascii_only else "dots", style="cyan", speed=0.25)
-        self._rates: deque[float] = deque(maxlen=_BAR_WIDTH)
+        # One slow reply lengthens its site's delay for a moment, and the estimate should not leap with it.
+        self._estimates: deque[float] = deque(maxlen=11)
         self._frame: RenderableType = Text()
         # Its own thread draws, so a terminal that is slow or held with Ctrl-S does not stop the crawl.
         self._live = Live(
@@ -58,7 +59,7 @@ class Display:
         self._live.stop()
 
     def show(self, glance: Glance, wait: Wait | None) -> None:
-        self._rates.append(glance.pages_per_second)
+        self._estimates.append(glance.seconds_left)
         minutes, seconds = divmod(int(monotonic() - self._began), 60)
         facts = [f"{minutes // 60}:{minutes % 60:02}:{seconds:02}", counted(glance.sites, "site")]
         facts += [counted(glance.workers, "worker")] * (glance.workers > 1)
@@ -67,16 +68,10 @@ class Display:
             Text.assemble((f"{count:,}", f"bold {_COLOURS[name]}" if count else "dim"), f" {name}")
             for name, count in glance.totals.items()
         )
-        pace = Text(printable(f"Waiting for {wait}"), "yellow") if wait else self._pace(glance)
+        steady = glance._replace(seconds_left=median(self._estimates))
+        pace = Text(printable(f"Waiting for {wait}"), "yellow") if wait else Text(steady.pace)
         body = Group(totals, pace, Text(), self._sites(glance)) if glance.busiest else Group(totals, pace)
         self._frame = Group(self._spinner, Padding(body, (1, 0, 0, 2), expand=False))
-
-    def _pace(self, glance: Glance) -> Text:
-        if self._console.options.ascii_only:
-            return Text(glance.pace)
-        highest = max(self._rates) or 1.0
-        sparks = "".join(_SPARKS[round(rate / highest * (len(_SPARKS) - 1))] for rate in self._rates)
-        return Text.assemble(glance.pace, "   ", (sparks, "cyan"))
 
     def _sites(self, glance: Glance) -> Table:
         wide = self._console.width >= _NARROW_COLUMNS

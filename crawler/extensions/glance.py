@@ -7,7 +7,7 @@ from crawler.frontier.activity import count_skipped, read_workers, seconds_left
 from crawler.model import Status
 from crawler.store.base import SiteSummary, Store
 
-SITES_SHOWN = 5
+_SITES_SHOWN = 5
 
 
 class Glance(NamedTuple):
@@ -15,6 +15,7 @@ class Glance(NamedTuple):
     sites: int
     workers: int
     pages_per_second: float
+    seconds_left: float
     busiest: list[SiteSummary]
 
     @classmethod
@@ -24,13 +25,13 @@ class Glance(NamedTuple):
         counts = totals.counts
         named = {each.name.lower(): counts[each] for each in (Status.FETCHED, Status.QUEUED, Status.FAILED)}
         rate = sum(worker.pages_per_second for worker in workers)
-        busiest = store.busiest_sites(SITES_SHOWN)
-        return cls(named | {"skipped": count_skipped(counts)}, totals.sites, len(workers), rate, busiest)
+        busiest = store.busiest_sites(_SITES_SHOWN)
+        left = seconds_left(counts[Status.QUEUED], rate, busiest) or 0.0
+        return cls(named | {"skipped": count_skipped(counts)}, totals.sites, len(workers), rate, left, busiest)
 
     @property
     def pace(self) -> str:
-        seconds = seconds_left(self.totals["queued"], self.pages_per_second, self.busiest) or 0.0
-        left = f", at least {spoken_duration(seconds)} left" if seconds >= 1 else ""
+        left = f", about {spoken_duration(self.seconds_left)} left" if self.seconds_left >= 1 else ""
         return f"{spoken_rate(self.pages_per_second)} pages/s{left}"
 
     def __str__(self) -> str:

@@ -27,7 +27,7 @@ class KnownSite(NamedTuple):
 
 
 class Found(NamedTuple):
-    url: str  # as it was linked, which may differ from the URL asked for in what keys leave out
+    url: str  # as it was linked, which may differ in what keys leave out; empty if the record is only an alias
     record: Record
     details: Details
     past: Past
@@ -56,7 +56,7 @@ class Records:
                 found = _unpack(record, host)
                 if record.status <= Status.FAILED:
                     return found
-                if best is None or not best.details.location.strip("*"):
+                if best is None or not best.url:
                     best = found
         return best
 

@@ -11,7 +11,7 @@ def headline(status: CrawlStatus) -> str:
     """What follows the crawl's state."""
     if status.state == "running":
         seconds = status.seconds_left or 0.0
-        left = f", at least {spoken_duration(seconds)} left" if seconds >= 1 else ""
+        left = f", about {spoken_duration(seconds)} left" if seconds >= 1 else ""
         return f"{counted(len(status.workers), 'worker')}, {spoken_rate(status.pages_per_second)} pages a second{left}"
     if status.state == "waiting":
         return f"for {status.workers[0].waiting_for}"

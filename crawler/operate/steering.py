@@ -11,7 +11,7 @@ from crawler.store.base import Store
 
 def typed_urls(text: str) -> list[str]:
     """What someone may mean by a URL: without a scheme, it may be https or http. The likelier comes first."""
-    text = text.strip()
+    text = text.strip() if "/" in text else text.strip().removesuffix(".")
     url = seed_url(text) or seed_url(f"http://{text}" if text.replace("-", "").isalnum() else "")
     if url is None:
         raise InputError(f"{text.rpartition('@')[2][:200]!r} is neither a site nor an http or https URL")

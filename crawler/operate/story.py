@@ -73,9 +73,10 @@ class Stories:
 
     def tell(self, typed: str) -> Story:
         urls = typed_urls(typed)
-        url, found = next(((url, found) for url in urls if (found := self._records.find(url))), (urls[0], None))
-        host = host_of(url)
+        host = host_of(urls[0])
         site = self._records.site(host)
+        urls.sort(key=lambda url: origin_of(url) not in site.state.robots)  # the scheme that the crawl uses there
+        url, found = next(((url, found) for url in urls if (found := self._records.find(url))), (urls[0], None))
         story = Story(url, f"{found.record.key if found else site.judge.judge(url).key:016x}")
         if found:
             self._add_record(story, found)
@@ -86,7 +87,7 @@ class Stories:
             story.reason, story.evidence = refusal
         if story.reason == Reason.ROBOTS and (rule := self._robots_rule(url)):
             story.evidence = f"{story.evidence}, with {rule}"
-        if site.summary:
+        if site.summary and any(n for status, n in site.summary.counts.items() if status != Status.REFUSED):
             story.site = site_status(site.summary, self._control.paused, named(self._control.meta, BLOCK))
         if outage := site.state.outages.get(origin_of(url)):
             story.site_error = outage.error
@@ -95,7 +96,8 @@ class Stories:
 
     def _add_record(self, story: Story, found: Found) -> None:
         record, details = found.record, found.details
-        story.state, story.kind, story.depth = _STATES[record.status], details.kind.name.lower(), record.depth
+        story.state, story.kind = _STATES[record.status], details.kind.name.lower()
+        story.depth = record.depth if found.url else None
         if record.status >= Status.SKIPPED:
             story.reason, story.evidence = details.reason or None, details.evidence or None
         # A refused URL is stored cut short, and an alias without its URL.

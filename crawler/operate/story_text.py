@@ -61,8 +61,8 @@ def _urls(label: str, urls: list[str], later: str = "") -> Iterator[Fact]:
 def _why(story: Story) -> Iterator[Fact]:
     yield Fact("Evidence", story.evidence or "")
     if story.state == "unknown" and not story.reason:
-        yield Fact("To fetch it", "`scrapy seed URL`")
-    yield Fact("To fetch it", _REMEDIES.get(story.reason, ""))
+        yield Fact("Remedy", "`scrapy seed URL` adds it")
+    yield Fact("Remedy", _REMEDIES.get(story.reason, ""))
     yield from _urls("The crawl has", story.similar_urls)
     if story.stored_as:
         yield Fact("Same key as", url=story.stored_as)
@@ -72,7 +72,7 @@ def _origin(story: Story) -> Iterator[Fact]:
     yield Fact("Key", story.key)
     yield Fact("Kind", _KINDS.get(story.kind or "", ""))
     if story.depth is not None:
-        is_seed = not (story.depth or story.linked_from or story.kind in _KINDS or story.reason == Reason.SAME_PAGE)
+        is_seed = not (story.depth or story.linked_from or story.kind in _KINDS)
         yield Fact("Depth", "0: a seed, or where one redirects" if is_seed else str(story.depth))
     yield from _urls("Linked from", story.linked_from, "found on")
 
@@ -82,11 +82,11 @@ def _visits(story: Story) -> Iterator[Fact]:
     if story.attempts:
         yield Fact("Attempts", f"{story.attempts} so far")
     if story.visits:
-        yield Fact("Visits", f"{story.visits:,}, with {counted(story.changes, 'change')}")
-    yield Fact("First visit", story.first_visit_at or "")
+        yield Fact("Visits", f"{story.visits:,}" + f", with {counted(story.changes, 'change')}" * (story.visits > 1))
+    yield Fact("First visit", _spoken(story.first_visit_at))
     if story.last_visit_at != story.first_visit_at:
-        yield Fact("Last visit", story.last_visit_at or "")
-    yield Fact("Last change", story.changed_at or "")
+        yield Fact("Last visit", _spoken(story.last_visit_at))
+    yield Fact("Last change", _spoken(story.changed_at))
     if story.next_visit_seconds is not None:
         interval = f" (its interval is {spoken_duration(story.interval_seconds)})" if story.interval_seconds else ""
         yield Fact("Next try" if story.reason else "Next visit", spoken_due(story.next_visit_seconds) + interval)
@@ -97,6 +97,10 @@ def _visits(story: Story) -> Iterator[Fact]:
         yield Fact("Duplicates", f"{story.similarity or 1:.0%} like", story.duplicate_of)
     yield from _urls("Its copies", story.duplicates)
     yield Fact("Archived in", story.archived_in or "")
+
+
+def _spoken(moment: str | None) -> str:
+    return (moment or "").replace("T", " ").replace("Z", " UTC")
 
 
 def _site(story: Story) -> Iterator[Fact]:

@@ -6,7 +6,7 @@ REASONS: dict[str, str] = {
     Reason.OUT_OF_SCOPE: "outside the crawl's scope",
     Reason.DENIED: "ruled out by -a allow or -a deny",
     Reason.BLOCKED: "blocked by an operator",
-    Reason.MEDIA: "an image, archive or other file that holds no page",
+    Reason.MEDIA: "an image or other file with no page",
     Reason.TOO_DEEP: "more links from a seed than DEPTH_LIMIT",
     Reason.OTHER_SHARD: "another shard's to fetch",
     Reason.ROBOTS: "forbidden by robots.txt",
@@ -25,7 +25,7 @@ REASONS: dict[str, str] = {
 }
 
 FINDINGS = {
-    "rule": "Ignored",
+    "rule": "Learned to ignore",
     "withdrawn": "Rule withdrawn",
     "parked": "Trap",
     "revived": "Revived",
