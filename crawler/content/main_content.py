@@ -12,6 +12,7 @@ from crawler.content.text import extract_text
 _MAX_STAMP_CHARS = 40
 _MIN_LINK_SHARE = 0.6
 _MIN_PROSE_CHARS = 80
+_MIN_COLUMN_LINKS = 5
 _CONTROLS = "svg,canvas,iframe,select,textarea,input:not([type=checkbox]),dialog,[role=dialog],[role=search]"
 _BOXES = "header,div,section,ul,ol,menu,table,td,p,center,form"
 _MENU_NAME = re.compile(
@@ -35,6 +36,7 @@ def main_content(html: bytes) -> LexborNode | None:
     _remove([node for node in region.cuts.values() if not _is_stamp(node)])
     _remove([node for node in root.css(_BOXES) if _is_named_menu(node)])
     if root.tag == "body":
+        _remove([cell for cell in root.css("td:has(ul, br)") if _is_side_column(cell)])
         _remove(_menus_at_edges(root))
     elif title and root.css_first("h1") is None and title.css_first("a") is None and root.first_child:
         root.first_child.insert_before(title)
@@ -74,6 +76,14 @@ def _is_named_menu(node: LexborNode) -> bool:
     # A post's header is often only its title, as a link.
     is_title = node.css_first("h1,h2,h3") is not None and len(node.css("a[href]")) < 3
     return not is_title and _is_mostly_links(node) and node.css_first("h1 ~ p, pre") is None
+
+
+def _is_side_column(cell: LexborNode) -> bool:
+    """Older sites put the menu in one cell of a table, and the text in the next."""
+    if len(cell.css("a[href]")) < _MIN_COLUMN_LINKS or not _is_mostly_links(cell) or cell.parent is None:
+        return False
+    others = (each for each in cell.parent.iter() if not _is_mostly_links(each))
+    return any(len(other.css("p,h1,h2,h3,pre")) > 1 and _letters(other) > _letters(cell) / 2 for other in others)
 
 
 def _menus_at_edges(body: LexborNode) -> list[LexborNode]:

@@ -15,7 +15,6 @@ _LITERAL_BRACKET = "\ufdd0"  # a noncharacter
 _CODE_OR_PROSE = re.compile(
     r"(?P<pre><pre\b.*?</pre>)|<(code|kbd|samp)\b.*?</\2>|<[^>\n]*+>|(?P<bracket>&lt;(?=[A-Za-z/!?]))|\n", re.DOTALL
 )
-_LAYOUT_SIGNS = "h1,h2,pre,table"
 _PERMALINK_SIGNS = ("¶", "#", "§", "🔗", "")
 _OPTIONS = ConversionOptions(
     extract_metadata=False,
@@ -33,13 +32,19 @@ def read_markdown(subject: Subject) -> str:
     root = main_content(subject.data)
     if root is None:
         return ""
-    _undo_layout_tables(root)
+    _mend_tables(root)
+    for code in root.css("pre > code[class] + code[class]"):
+        code.insert_before("\n")
+    for link in root.css("pre a, code a"):
+        link.unwrap(delete_empty=True)
     for link in root.css("a"):
         _mend_link(link, subject.base)
     for image in root.css("img"):
         _mend_image(image, subject.base)
     html = _CODE_OR_PROSE.sub(_tidy, _MARKS.sub("", root.inner_html or ""))
-    return (convert(html, _OPTIONS).content or "").replace(_LITERAL_BRACKET, "\\<").strip()
+    markdown = (convert(html, _OPTIONS).content or "").replace(_LITERAL_BRACKET, "\\<").strip()
+    # Such rules parted the content from the menus.
+    return markdown.removeprefix("---\n\n").removesuffix("\n\n---")
 
 
 def _tidy(match: re.Match[str]) -> str:
@@ -49,22 +54,25 @@ def _tidy(match: re.Match[str]) -> str:
     return _LITERAL_BRACKET if match["bracket"] else match[0].replace("\n", " ")
 
 
-def _undo_layout_tables(root: LexborNode) -> None:
-    """A Markdown cell is one line, so a table that holds headings, code or tables becomes plain blocks."""
-    layouts = [table for table in root.css("table") if _is_layout(table)]
-    for table in layouts:
+def _mend_tables(root: LexborNode) -> None:
+    for table in root.css("table"):
         groups = list(table.iter())
-        rows = [row for group in groups if group.tag != "caption" for row in group.iter()]
-        for node in (*(cell for row in rows for cell in row.iter()), *rows, *groups, table):
-            block = node.parser.create_node("div")
-            block.inner_html = " "
-            node.insert_before(block)
-            node.unwrap(delete_empty=True)
+        rows = [row for group in groups if group.tag != "caption" for row in group.iter() if row.tag == "tr"]
+        cells = [cell for row in rows for cell in row.iter()]
+        # A Markdown cell is one line. The selector also matches the table itself.
+        if len(rows) < 2 or table.attrs.get("role") == "presentation" or len(table.css("table,h1,h2,pre")) > 1:
+            for node in (*cells, *rows, *groups, table):
+                node.insert_before(_element(node, "div", " "))
+                node.unwrap(delete_empty=True)
+        elif table.css_first("th") is None:
+            # Or the converter would make a heading of the first row, and a list of a table of links.
+            rows[0].insert_before(_element(table, "tr", "<th></th>" * len(list(rows[0].iter()))))
 
 
-def _is_layout(table: LexborNode) -> bool:
-    # A selector also matches the element that it starts from.
-    return table.attrs.get("role") == "presentation" or len(table.css(_LAYOUT_SIGNS)) > 1
+def _element(beside: LexborNode, tag: str, html: str) -> LexborNode:
+    element = beside.parser.create_node(tag)
+    element.inner_html = html
+    return element
 
 
 def _mend_link(link: LexborNode, base: str) -> None:

@@ -13,7 +13,7 @@ from typing import Any
 
 import msgspec
 
-MAX_MEMORY_BYTES = 2 * 1024**3
+MAX_MEMORY_BYTES = 1024**3
 
 # The limit is on CPU time, so that a busy machine loses nothing. This many times as long ends a step that only waits.
 _WALL_FACTOR = 20

@@ -3,7 +3,7 @@ import socket
 
 import pytest
 
-from tests.extras.pdfs import endless_pdf, pdf
+from tests.extras.pdfs import pdf
 from tests.support.web import Answer, file, moved, page, words
 
 AT_ONCE = dict.fromkeys(("RECRAWL_INITIAL_INTERVAL", "RECRAWL_MIN_INTERVAL", "RECRAWL_MAX_INTERVAL"), 0.001)
@@ -36,13 +36,14 @@ def test_pdfs_and_plain_texts_count_for_duplicates_and_changes(web, cli):
     assert changed["diff"] == "- Returns within 30 days\n+ Returns within 14 days"
 
 
-def test_a_stop_does_not_wait_for_a_pdf_and_loses_nothing(web, cli):
-    site = web.site({"/": page("home", "/a.pdf", "/last"), "/a.pdf": file(endless_pdf()), "/last": page("last")})
-    run = cli.start_crawl(site.url())
-    run.until(lambda: "/a.pdf" in site.fetched and site.url("/last") in run.pages).interrupt()
-    assert site.url("/a.pdf") not in run.pages and "Traceback" not in run.stderr
-    site.pages["/a.pdf"] = file(pdf("Mended"))
-    assert [item["text"] for item in cli.crawl(site.url()).items] == ["Mended"]
+def test_a_stop_does_not_wait_for_slow_extraction_and_loses_nothing(web, cli):
+    (cli.folder / "rules.toml").write_text("[fields]\n" + "".join(f"f{n} = 'regex:(z+)+!'\n" for n in range(100)))
+    site = web.site({"/": page("home", "/slow"), "/slow": "z" * 80})
+    run = cli.start_crawl(site.url(), extract="rules.toml")
+    run.until(lambda: "/slow" in site.fetched).interrupt()
+    assert list(run.pages) == [site.url()] and "Traceback" not in run.stderr
+    site.pages["/slow"] = "zz!"
+    assert [item["fields"]["f0"] for item in cli.crawl(site.url(), extract="rules.toml").items] == ["zz"]
 
 
 def test_fields_outlast_a_304_and_always_count_as_a_change(web, cli):

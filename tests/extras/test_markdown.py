@@ -18,7 +18,8 @@ def markdown(html):
         ("<ol><li>a<ul><li>b</ul><li>c</ol>", "1. a\n   - b\n2. c"),
         ("<table><tr><th>a<th>b<tr><td>1|2<td>3</table>", "| a | b |\n| --- | --- |\n| 1\\|2 | 3 |"),
         ('<pre><code class="language-c">if (a &lt;b)\n\tc;</code></pre>', "```c\nif (a <b)\n\tc;\n```"),
-        ("<dl><dt>f()<dd><pre>a\n  b</pre></dl>", "f()\n\n```\na\n  b\n```"),
+        ("<table><tr><td>a<td>b<tr><td>1<td>2</table>", "|  |  |\n| --- | --- |\n| a | b |\n| 1 | 2 |"),
+        ("<dl><dt>f()<dd><pre><a href=x>a</a>\n  b</pre></dl>", "f()\n\n```\na\n  b\n```"),
         ("<p><code>&lt;b&gt;\nx</code> is &lt;b&gt;, 2*3*4", "`<b> x` is \\<b>, 2\\*3\\*4"),
         ('<p>See <a href="../x#y" title="t">it</a>', "See [it](http://a.test/x#y)"),
         ('<p>Do <a href="javascript:go()">it</a>', "Do it"),
@@ -52,5 +53,7 @@ def test_a_table_of_contents_and_a_restaurants_menu_are_content():
 def test_a_table_that_lays_out_the_page_is_not_a_table():
     found = markdown(f"<table><tr><td>{MENU}<td><h1>Title</h1><p>{PROSE}</p><pre>a\nb</pre></table>")
     assert found == f"# Title\n\n{PROSE}\n\n```\na\nb\n```"
+    found = markdown(f"<h1>Site</h1><table><tr><td>{(MENU + '<br>') * 3}<td><p>{PROSE}<p>End</table>")
+    assert found == f"# Site\n\n{PROSE}\n\nEnd"
     found = markdown("<table><tr><td>Left<td>Right<tr><td><table><tr><th>a<th>b<tr><td>1<td>2</table></table>")
     assert found == "Left\n\nRight\n\n| a | b |\n| --- | --- |\n| 1 | 2 |"

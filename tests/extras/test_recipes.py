@@ -1,0 +1,112 @@
+"""Runs the commands and files that the docs show, as they stand there."""
+
+import csv
+import json
+import re
+import shlex
+import time
+
+import pytest
+
+from crawler.content.rules import read_rules
+from tests.extras.pdfs import pdf
+from tests.support.runs import NO_WAITING, ROOT
+from tests.support.web import file, page, words
+
+EXAMPLE = "https://example.com/"
+
+
+def kettle(price):
+    return f"""<!doctype html><title>Kettle</title><meta name="description" content="A kettle">
+    <link rel="stylesheet" href="/site.css"><nav><a href="/">Home</a></nav>
+    <main><h1>Kettle</h1><p>{words("kettle")}</p><span class="price">{price}</span></main>"""
+
+
+class Recipe:
+    def __init__(self, cli, site, document, heading):
+        self._cli, self._site = cli, site
+        sections = re.split(r"^#+ ", (ROOT / "docs" / document).read_text(), flags=re.MULTILINE)
+        [self._text] = [section for section in sections if section.startswith(heading)]
+
+    def block(self, language):
+        return re.search(f"```{language}\n(.*?)```", self._text, re.DOTALL)[1].replace(EXAMPLE, self._site.url())
+
+    def run(self):
+        commands = [shlex.split(line) for line in self.block("sh").replace("\\\n", "").splitlines()]
+        assert {command[0] for command in commands} == {"scrapy"}
+        return [self._cli.run(*command[1:], **NO_WAITING) for command in commands]
+
+    def items(self, name):
+        return [json.loads(line) for line in (self._cli.folder / name).read_text().splitlines()]
+
+
+@pytest.fixture
+def site(web):
+    return web.site(
+        {
+            "/": page("home", "/manual.pdf", body='<a href="/kettle">Steel kettle</a><a href="mailto:a@b.test">@</a>'),
+            "/kettle": kettle("$24.50"),
+            "/manual.pdf": file(pdf("Descale the kettle monthly"), "application/pdf"),
+            "/site.css": file("body { background: url(paper.png) }", "text/css"),
+            "/paper.png": file(b"\x89PNG\0\0\0", "image/png"),
+        }
+    )
+
+
+@pytest.fixture
+def follow(cli, site):
+    return lambda heading, document="recipes.md": Recipe(cli, site, document, heading)
+
+
+def test_a_search_index(follow, site):
+    recipe = follow("Build a search")
+    _, search, _ = recipe.run()
+    assert site.url("/manual.pdf") in search.stdout
+    live, exported = ({i["url"]: i["markdown"] for i in recipe.items(n)} for n in ("pages.jsonl", "corpus.jsonl"))
+    assert live == exported
+    assert live[site.url("/kettle")].startswith("# Kettle\n")
+
+
+def test_watching_prices(follow, site, cli):
+    recipe = follow("Watch prices")
+    (cli.folder / "rules.toml").write_text(recipe.block("toml"))
+    recipe.run()
+    site.pages["/kettle"] = kettle("$19.00")
+    time.sleep(1)  # the recipe's interval
+    recipe.run()
+    first, second = recipe.items("prices.jsonl")
+    assert first["fields"] == {"name": "Kettle", "price": "$24.50"}
+    assert json.loads(recipe.block("json")).items() <= second.items()
+
+
+def test_archiving(follow, site, cli):
+    recipe = follow("Archive a site")
+    recipe.run()
+    warcs, indexes = (list(cli.folder.glob(pattern)) for pattern in re.findall(r"cp (\S+)", recipe.block("console")))
+    assert len(warcs) == len(indexes) == 1
+    assert site.url("/paper.png") in indexes[0].read_text()
+
+
+def test_an_audit(follow, site, cli, web):
+    broken = web.site({}).url("/missing")
+    site.pages["/kettle"] += f'<a href="{broken}">Elsewhere</a>'
+    cli.settings["ALLOWED_NETWORKS"] = web.sites[-1].host
+    recipe = follow("Audit a site")
+    recipe.run()
+    report = (cli.folder / "report.html").read_text()
+    assert broken in report and site.url("/kettle") in report
+    assert "A kettle" in [item["seo"]["description"] for item in recipe.items("audit.jsonl") if item["seo"]]
+
+
+def test_crawl_until_found(follow, site, cli):
+    recipe = follow("Crawl until found", "fields.md")
+    (cli.folder / "records.csv").write_text(recipe.block("csv"))
+    (cli.folder / "rules.toml").write_text(recipe.block("toml"))
+    recipe.run()
+    [row] = csv.DictReader((cli.folder / "completed.csv").read_text("utf-8-sig").splitlines())
+    assert (row["email"], row["price"], row["price_source"]) == ("a@b.test", "$24.50", site.url("/kettle"))
+
+
+def test_the_sample_rules_are_valid(tmp_path):
+    (tmp_path / "rules.toml").write_text((ROOT / "docs/extraction.md").read_text().split("```toml")[1].split("```")[0])
+    assert len(read_rules(str(tmp_path / "rules.toml")).names) == 6
