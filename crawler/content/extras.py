@@ -68,7 +68,8 @@ class Extractor:
                 added["markdown"] = reading.text
             return added
         if "links" in added:
-            urls = (resolve(document.base, href) for href in (*document.hrefs, *document.nofollow_hrefs))
+            hrefs = (*document.hrefs, *document.nofollow_hrefs)
+            urls = (resolve(document.base, href, keep_routes=reading.rendered) for href in hrefs)
             added["links"] = list(dict.fromkeys(filter(None, urls)))
         names = [name for name in added if name != "links" and not (name == "markdown" and reading.noindex)]
         steps = {name: Step(f"{name}:read_{name}", PAGE_SECONDS + len(document.html) / 1e6) for name in names}

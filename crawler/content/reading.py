@@ -19,6 +19,7 @@ class Reading:
     text: str | None = None
     noindex: bool = False
     nofollow: bool = False
+    rendered: bool = False  # by a browser, so that `#/routes` are pages of their own
     # Why a part could not be extracted, by its name: "pdf", "markdown", "field price"...
     problems: dict[str, str] = field(default_factory=dict)
 

@@ -43,6 +43,7 @@ class Extras:
 
     async def read(self, ticket: Ticket, reading: Reading) -> dict[str, Any] | None:
         """What must be known before the page is compared with its last visit: a PDF's text, and the fields."""
+        reading.rendered = bool(ticket.facts.get("rendered"))
         if reading.kind == "pdf":
             await self._run(self._background.extractor.read_pdf, reading)
         if not self._names:

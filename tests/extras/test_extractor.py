@@ -140,6 +140,13 @@ def test_noindex_withholds_markdown_but_not_the_audit(extractor):
     assert extractor.derive(reading("Secret", "text/plain", ["noindex"]))["markdown"] is None
 
 
+def test_only_a_rendered_pages_links_keep_their_routes(extractor):
+    page = reading('<a href="/#/cart">Cart</a>')
+    assert extractor.derive(page)["links"] == ["http://a.test/"]
+    page.rendered = True
+    assert extractor.derive(page)["links"] == ["http://a.test/#/cart"]
+
+
 def test_seo(extractor):
     page = """<meta name="Description" content=" Two  words"><link rel="alternate" hreflang="fr" href="../fr/">
         <h1><img alt="Logo"></h1><h3 hidden>One<br>more<script>x</script></h3><a href="x#y" rel="nofollow">x</a>"""
