@@ -6,8 +6,7 @@ Invariant: every request to a site passes the same gate. One that did not come f
 import asyncio
 import inspect
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from contextvars import ContextVar
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -67,7 +66,7 @@ class Downloader(ScrapyDownloader):
     def _renderer(self) -> "Renderer":
         from crawler.render.renderer import Renderer
 
-        return Renderer(self.crawler, self._frontier, self._fetch_for_page)
+        return Renderer(self.crawler, self._frontier, self._fetch_for_page, self._rendering)
 
     def needs_backout(self) -> bool:
         return 0 < self.total_concurrency <= len(self.active) - self._at_the_gate - len(self._rendering)
@@ -106,11 +105,15 @@ class Downloader(ScrapyDownloader):
         except Exception as error:
             if ticket:
                 self._note_error(ticket, error)
+            if request.meta.get("playwright_include_page") and not isinstance(error, Unchanged):
+                await self._renderer.include_page(request)
             raise
         finally:
             self.active.discard(request)
             if ticket:
                 self._frontier.gate.leave(ticket)
+        if request.meta.get("playwright_include_page") and isinstance(result, Response):
+            await self._renderer.include_page(request)
         if ticket and isinstance(result, Response):
             ticket.status = result.status
         return result
@@ -202,21 +205,10 @@ class Downloader(ScrapyDownloader):
             if frontier.config.warc_enabled and ticket.record:
                 ticket.capture = _capture(request, response, ticket.fetched_at)
             if (self._renders_sites or "playwright" in request.meta) and self._renderer.wants(request, ticket):
-                return await self._render(request, ticket, response)
+                return await self._renderer.render(request, ticket, response)
             return response
         finally:
             frontier.gate.leave(ticket, pause=pause)
-
-    async def _render(self, request: Request, ticket: Ticket, reply: Response) -> Response:
-        """The page keeps its site's turn, but nothing that a plain fetch from another site could need."""
-        self._rendering.add(ticket)
-        self._frontier.gate.free_address(ticket)
-        self._frontier.gate.wake_engine()
-        try:
-            with _interruptible(ticket):
-                return await self._renderer.render(request, ticket, reply)
-        finally:
-            self._rendering.remove(ticket)
 
     async def _fetch_for_page(self, request: Request, page: Ticket) -> Response | Request:
         _turn_holder.set(page)
@@ -251,20 +243,6 @@ class Downloader(ScrapyDownloader):
         ticket = self._sending.get(request)
         if ticket and not self._frontier.gate.may_send(ticket.site):
             raise Interrupted("the lease is in doubt")
-
-
-@contextmanager
-def _interruptible(ticket: Ticket) -> Iterator[None]:
-    task = ticket.download = asyncio.current_task()
-    try:
-        yield
-    except asyncio.CancelledError:
-        if not (ticket.interrupted and task):
-            raise
-        task.uncancel()
-        raise Interrupted("the fetch was called off") from None
-    finally:
-        ticket.download = None
 
 
 async def _first_result(methods: list[Callable[..., Any]], **arguments: Any) -> Response | Request | None:

@@ -9,6 +9,7 @@ import contextlib
 import logging
 import os
 import signal
+import sys
 from base64 import b64encode
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -26,10 +27,12 @@ from scrapy_playwright.handler import ScrapyPlaywrightDownloadHandler
 from crawler.errors import CrawlError
 from crawler.render.launching import NO_WAY_OUT, launch_options, why_it_failed
 from crawler.render.relay import Relay
+from crawler.render.waiting import WATCH
 
 logger = logging.getLogger(__name__)
 
 _ANSWER_SECONDS = 10.0
+_OPEN_SECONDS = 60.0
 _CLOSE_SECONDS = 5.0
 
 
@@ -49,6 +52,9 @@ class Browser(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
             logger.warning("PLAYWRIGHT_BROWSER_TYPE is ignored: only Chromium can be held to the crawl's rules")
         config.browser_type_name, config.restart_disconnected_browser = "chromium", False
         config.launch_options = launch_options(self._given_options, executable)
+        # RENDER_CONCURRENCY is the limit. Waiting for these within a site's turn could wait for ever.
+        config.max_pages_per_context = sys.maxsize
+        self.context_semaphore = asyncio.Semaphore(sys.maxsize)
         # A context is started when a request names it.
         config.startup_context_kwargs = {}
 
@@ -83,18 +89,23 @@ class Browser(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
                 await asyncio.wait_for(self.browser_provider.close(), _CLOSE_SECONDS)
 
     async def context(self, name: str, options: dict[str, Any]) -> BrowserContext:
-        async with self.context_launch_lock:
+        async with self.context_launch_lock, asyncio.timeout(_OPEN_SECONDS):
             if name not in self.context_wrappers:
                 await self._create_browser_context(name, options)
             return self.context_wrappers[name].context  # type: ignore[no-any-return]
 
     async def page_for(self, request: Request) -> Page:
         """A new page, in the context that the request names."""
-        page: Page = await self._create_page(request, self._crawler.spider)
+        async with asyncio.timeout(_OPEN_SECONDS):
+            page: Page = await self._create_page(request, self._crawler.spider)
+            await page.add_init_script(WATCH)
+            await page.route("**", partial(self._route, page))
         page.on("popup", _close_popup)
         page.on("close", self._forget)
-        await page.route("**", partial(self._route, page))
         return page
+
+    def has_open(self, page: object) -> bool:
+        return any(page in wrapper.context.pages for wrapper in self.context_wrappers.values())
 
     def _forget(self, page: Page) -> None:
         self.relays.pop(page, None)

@@ -48,8 +48,8 @@ class Pages:
         self._pool.keeps_sessions = True
         await self._with_browser(lambda browser: self._requested.prepare(browser, request))
 
-    async def lend_blank_page(self, job: Job) -> None:
-        await self._with_browser(lambda browser: self._requested.lend_blank_page(browser, job))
+    async def blank_page(self, request: Request) -> Page:
+        return await self._with_browser(lambda browser: browser.page_for(request))
 
     async def render(self, job: Job) -> str:
         render = self._requested.render if job.is_requested else self._render

@@ -13,7 +13,6 @@ from scrapy.crawler import Crawler
 from crawler.errors import CrawlError
 from crawler.render.browser import Browser
 from crawler.render.errors import BrowserLost
-from crawler.render.waiting import WATCH
 
 logger = logging.getLogger(__name__)
 
@@ -89,12 +88,10 @@ class Pool:
         if tab:
             self._idle.remove(tab)
         else:
-            if self._idle and len(self._idle) + self._lent >= self._size:
+            while self._idle and len(self._idle) + self._lent >= self._size:
                 await _discard(self._idle.pop(0))
-            name = next(self._names)
-            context = await browser.context(name, {"accept_downloads": False})
-            await context.add_init_script(WATCH)
-            tab = Tab(await browser.page_for(Request("about:blank", meta={"playwright_context": name})), owner)
+            meta = {"playwright_context": next(self._names), "playwright_context_kwargs": {"accept_downloads": False}}
+            tab = Tab(await browser.page_for(Request("about:blank", meta=meta)), owner)
         self._lent += 1
         tab.uses += 1
         return tab

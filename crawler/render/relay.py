@@ -88,7 +88,6 @@ class Relay:
     def hand_to_spider(self) -> None:
         """A callback may click and browse for as long as it likes."""
         self._allowance.is_limited = False
-        self._loads += 1
 
     def _on_crash(self, _: Page) -> None:
         self._has_crashed = True

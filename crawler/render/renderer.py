@@ -1,7 +1,10 @@
 """Decides which replies go to the browser, and what their pages become. Nothing here imports Playwright."""
 
+import asyncio
+import contextlib
 import logging
 import re
+from collections.abc import Iterator
 from functools import cached_property
 from time import monotonic
 from typing import TYPE_CHECKING
@@ -41,8 +44,9 @@ _HAS_SCRIPT = re.compile(rb"<script|\sonload\s*=", re.IGNORECASE)
 
 
 class Renderer:
-    def __init__(self, crawler: Crawler, frontier: Frontier, fetch: Fetch) -> None:
+    def __init__(self, crawler: Crawler, frontier: Frontier, fetch: Fetch, rendering: set[Ticket]) -> None:
         self._crawler, self._frontier, self._fetch = crawler, frontier, fetch
+        self._rendering = rendering  # the downloader does not count these against CONCURRENT_REQUESTS
 
     def check(self) -> None:
         """Raises InputError at the start for what would otherwise fail at the first page."""
@@ -80,6 +84,12 @@ class Renderer:
             except CrawlError as error:
                 raise self._stop_crawl(error) from None
 
+    async def include_page(self, request: Request) -> None:
+        """A callback or errback that asked for the page will close it, even if there was nothing to render."""
+        if request.meta.get("playwright") and not self._has_own_handler and "playwright_page" not in request.meta:
+            with contextlib.suppress(CrawlError, Interrupted):
+                request.meta["playwright_page"] = await self._pages.blank_page(request)
+
     def wants(self, request: Request, ticket: Ticket) -> bool:
         if "playwright" in request.meta:
             return bool(request.meta["playwright"]) and not self._has_own_handler
@@ -98,18 +108,17 @@ class Renderer:
 
     async def render(self, request: Request, ticket: Ticket, reply: Response) -> Response:
         """The page after JavaScript, or the reply itself if that is no page or needs none."""
-        # Neither reaches a callback: the one is followed and the other tried again.
+        # The one is followed and the other tried again.
         if location_of(reply) is not None or reply.status in self._frontier.config.retry_http_codes:
             return reply
         job = Job(request, ticket, reply)
+        if not self._read_html(job):
+            return reply
         try:
-            if not self._read_html(job):
-                if job.is_requested and request.meta.get("playwright_include_page"):
-                    await self._pages.lend_blank_page(job)
-                return reply
-            if self._is_certain(request, ticket):
-                return self._adopt(job, await self._run(job))
-            return await self._sample(job)
+            with self._within_turn(ticket):
+                if self._is_certain(request, ticket):
+                    return self._adopt(job, await self._run(job))
+                return await self._sample(job)
         except CrawlError as error:
             raise self._stop_crawl(error) from None
         except RenderError as error:
@@ -122,6 +131,24 @@ class Renderer:
             return reply
         finally:
             ticket.site.next_at = max(ticket.site.next_at, monotonic() + job.pause)
+
+    @contextlib.contextmanager
+    def _within_turn(self, ticket: Ticket) -> Iterator[None]:
+        """The page keeps its site's turn, but nothing that a plain fetch from another site could need."""
+        self._rendering.add(ticket)
+        self._frontier.gate.free_address(ticket)
+        self._frontier.gate.wake_engine()
+        task = ticket.download = asyncio.current_task()
+        try:
+            yield
+        except asyncio.CancelledError:
+            if not (ticket.interrupted and task):
+                raise
+            task.uncancel()
+            raise Interrupted("the page was called off") from None
+        finally:
+            ticket.download = None
+            self._rendering.remove(ticket)
 
     def _read_html(self, job: Job) -> bool:
         reply = job.reply

@@ -18,7 +18,7 @@ from crawler.render.errors import RenderError
 from crawler.render.job import Job
 from crawler.render.relay import Relay
 from crawler.render.resources import Resources
-from crawler.render.waiting import WATCH, wait_for_content
+from crawler.render.waiting import wait_for_content
 
 _DEFAULT_CONTEXT = "default"
 _CLOSE_SECONDS = 5.0
@@ -48,11 +48,6 @@ class Requested:
             await cookies.from_browser()
         elif held := await context.cookies(request.url):
             request.headers[b"Cookie"] = "; ".join(f"{each['name']}={each['value']}" for each in held)
-
-    async def lend_blank_page(self, browser: Browser, job: Job) -> None:
-        """A callback that asked for the page will close it, even if the reply was a file."""
-        job.request.meta["playwright_page"], relay = await self._open(browser, job)
-        relay.hand_to_spider()
 
     async def render(self, browser: Browser, job: Job) -> str:
         meta = job.request.meta
@@ -85,11 +80,10 @@ class Requested:
         return response.text
 
     async def _open(self, browser: Browser, job: Job) -> tuple[Page, Relay]:
-        page = job.request.meta.get("playwright_page")
-        if not isinstance(page, Page) or page.is_closed() or page not in browser.relays:
+        page: Any = job.request.meta.get("playwright_page")
+        if not browser.has_open(page):
             page = await browser.page_for(job.request)
-            await page.add_init_script(WATCH)
-        else:
+        elif page in browser.relays:
             browser.relays[page].close()
         relay = browser.relays[page] = Relay(job, self._resources, self._crawler.stats)
         relay.attach(page)

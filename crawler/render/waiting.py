@@ -62,7 +62,7 @@ async def _settle(page: Page, relay: Relay, selector: str, deadline: float) -> b
             await asyncio.wait_for(relay.idle.wait(), min(0.5, deadline - monotonic()))
         activity = relay.activity
         heard = await _ask(page, f"given => {_WATCH}?.listen(...given)", [_QUIET_MILLISECONDS, selector])
-        if heard is None and page.url.startswith(("about:", "chrome-error:", "blob:")):
+        if not page.url.startswith("http"):
             raise RenderError(f"the page went away to {page.url[:100]}")
         try:
             signs = msgspec.convert(heard, Signs) if heard else Signs(found=signs.found)

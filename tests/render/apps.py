@@ -13,7 +13,7 @@ def app(script, head="", body=""):
         "const get = (...given) => fetch(...given).then(reply => reply.text(), () => 'refused');"
     )
     shell = f"<!doctype html><title>App</title>{head}<body><div id=root></div>{body}"
-    return f"{shell}<script>{helpers} (async () => {{ {script} }})()</script>"
+    return f"{shell}<script>{helpers} (async () => {{ {script} }})().catch(show)</script>"
 
 
 def showing(seed, *links):

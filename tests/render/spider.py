@@ -16,6 +16,7 @@ class PlaywrightSpider(Spider):
         "ADDONS": {"crawler.Addon": 0},
         "DOWNLOAD_HANDLERS": {"http": HANDLER, "https": HANDLER},
         "PLAYWRIGHT_ABORT_REQUEST": lambda request: "unwanted" in request.url,
+        "PLAYWRIGHT_MAX_PAGES_PER_CONTEXT": 1,
         "PLAYWRIGHT_CONTEXTS": {"guest": {"extra_http_headers": {"X-Role": "guest"}}},
     }
 
@@ -31,6 +32,7 @@ class PlaywrightSpider(Spider):
         yield rendered("/button", page_methods=[PageMethod("click", "a"), PageMethod("wait_for_selector", "h1")])
         yield rendered("/app?title", self.title, page_methods={"title": PageMethod("title")})
         yield rendered("/app?missing", page_methods=[PageMethod("wait_for_selector", "table", timeout=100)])
+        yield rendered("/private", include_page=True)
         yield rendered("/login", self.log_in, include_page=True)
         yield rendered("/data.json", self.close_page, include_page=True)
 
@@ -40,7 +42,9 @@ class PlaywrightSpider(Spider):
     def title(self, response, case):
         yield {"case": case, "text": response.meta["playwright_page_methods"]["title"].result}
 
-    def failed(self, failure):
+    async def failed(self, failure):
+        if failure.request.meta.get("playwright_include_page"):
+            await failure.request.meta["playwright_page"].close()
         yield {"case": failure.request.cb_kwargs["case"], "text": failure.type.__name__}
 
     async def log_in(self, response, case):

@@ -30,6 +30,7 @@ def test_a_scrapy_playwright_spider_runs_unchanged_and_within_the_rules(web, cli
         "/button": "clicked",
         "/app?title": "App",
         "/app?missing": "TimeoutError",
+        "/private": "IgnoreRequest",
         "member": "user=member None",
         "guest": "None guest",
         "/data.json": "[1]",

@@ -29,10 +29,10 @@ for (const to of TARGETS) {
     document.head.append(rules);
 }
 navigator.serviceWorker.register('/service.js').catch(() => {});
-const peer = new RTCPeerConnection({iceServers: [{urls: 'stun:UDP'},
-    {urls: 'turn:TCP?transport=tcp', username: 'a', credential: 'b'}]});
+const peer = new RTCPeerConnection({iceServers: [{urls: 'stun:$udp'},
+    {urls: 'turn:$tcp?transport=tcp', username: 'a', credential: 'b'}]});
 peer.createDataChannel('x'); peer.setLocalDescription();
-new WebTransport('https://UDP/').ready.catch(() => {});
+new WebTransport('https://$udp/').ready.catch(() => {});
 await new Promise(done => setTimeout(done, 1500));
 document.querySelectorAll('iframe').forEach(each => each.remove());
 show('tried everything');
@@ -68,7 +68,7 @@ def crawl(tmp_path_factory):
         targets = [site.url("/private/"), other.url("/private/"), f"http://{tcp_at}/"]
         big = "x" * 300_000
         site.pages |= {
-            "/tries": app(EVERY_WAY.replace("TARGETS", str(targets)).replace("UDP", udp_at).replace("TCP", tcp_at)),
+            "/tries": app(EVERY_WAY.replace("TARGETS", str(targets)).replace("$udp", udp_at).replace("$tcp", tcp_at)),
             "/logs-in": Answer(
                 app(
                     f"""document.cookie = 'by_script=1'; await get('/api/own'); await get('/hop?{other.url("/open")}');
