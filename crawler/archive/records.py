@@ -11,6 +11,7 @@ The metadata record holds the capture's facts, as JSON. Beside those of `content
     kind        page, sitemap, asset, check or request
     crawl       the crawl's ID, which differs after it was started over
     id          only if the visit gave an item
+    read        what the item was made from, if not the whole reply: "headers", "status" or "nothing"
     dropped     the item was dropped as a near-duplicate
     replaces    the ID of the page whose latest version this is; without `id`, the page has moved away
 """

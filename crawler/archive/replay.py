@@ -17,9 +17,11 @@ _MAX_BYTES = 256 * 1024 * 1024
 
 def page_of(capture: Capture, agent: str, extractor: "Extractor") -> dict[str, Any]:
     """The item that the capture gave, with the extractor's optional fields."""
-    reading = read_captured(capture, agent)
+    read = capture.facts.get("read")
+    reading = None if read in ("status", "nothing") else read_captured(capture, agent)
+    status = None if read == "nothing" else capture.status
     added = extractor.derive(reading)
-    page = {**build_page(capture.url, capture.status, capture.fetched_at, reading, capture.facts), **added}
+    page = {**build_page(capture.url, status, capture.fetched_at, reading, capture.facts), **added}
     if "fields" in added:
         page["field_changes"] = capture.facts.get("field_changes", {})
     return page
@@ -34,7 +36,7 @@ def read_captured(capture: Capture, agent: str, *, anchors: bool = False) -> Rea
         return [value.decode("latin-1") for key, value in capture.headers if key.lower() == name]
 
     content_type = "".join(header(b"content-type")[-1:])
-    if not 200 <= capture.status < 300 or capture.same_as:
+    if not 200 <= capture.status < 300 or capture.same_as or capture.facts.get("read") == "headers":
         return Reading(capture.url, "other", content_type, b"")
     if capture.rendered is not None:
         content_type, body = "text/html; charset=utf-8", capture.rendered

@@ -72,7 +72,8 @@ class Command(CrawlCommand):
                 abandoned = catalogue.count_abandoned()
         except sqlite3.Error as error:
             raise CrawlError(f"Cannot keep the list of pages in the temporary folder (TMPDIR): {error}") from error
-        say(crawler.settings, f"Exported {counted(count, 'page')} to {', '.join(feeds.paths())}")
+        places = ", ".join(path.removesuffix(":") for path in feeds.paths())
+        say(crawler.settings, f"Exported {counted(count, 'page')} to {places}")
         if abandoned and opts.since is None:
             note = f"Left out: {counted(abandoned, 'page')} from before the crawl was started over; see --as-of"
             say(crawler.settings, note)

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from crawler.content.minhash import text_signature
 from crawler.errors import CrawlError, StoreUnavailable
 from crawler.frontier.failures import Interrupted
 from crawler.frontier.gate import Gate
@@ -33,10 +34,11 @@ class DuplicateIndex:
 
     async def lost_original(self, ticket: Ticket) -> bool:
         """For an unchanged duplicate: true if no page is like it any more, so that it has become an original."""
-        document = ticket.reading and ticket.reading.document
-        if not document:
+        reading, site, signature = ticket.reading, ticket.site, None
+        if reading is None or reading.text is None:
             return False
-        signature = ticket.site.judge.read(document) if ticket.site.config.near_duplicate_detection else None
+        if site.config.near_duplicate_detection:
+            signature = site.judge.read(reading.document) if reading.document else text_signature(reading.text)
         if match := await self._look_up_again(ticket, signature):
             ticket.past.duplicate_of = match.url
             return False

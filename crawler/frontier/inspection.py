@@ -93,10 +93,13 @@ class Inspection:
             probe.add_done_callback(self._probes.discard)
 
     def sign(self, ticket: Ticket) -> None:
-        """For a page that changed since its signature was made."""
+        """For a page that changed since its signature and its flags were made."""
         document = ticket.reading and ticket.reading.document
         if not ticket.reindex and ticket.past.last_visit_at:
-            ticket.signature, ticket.reindex = ticket.site.judge.read(document) if document else None, True
+            judge, past = ticket.site.judge, ticket.past
+            past.flags = judge.flags_of(ticket.url, document) if document else []
+            ticket.signature = judge.read(document) if document and "soft_404" not in past.flags else None
+            ticket.reindex = True
 
     def report(self, site: Site, notes: Iterable[Note]) -> None:
         for note in notes:

@@ -29,6 +29,7 @@ class SiteState(msgspec.Struct, omit_defaults=True):
     judge: bytes | None = None
     recrawl: dict[str, Any] = {}
     render: dict[str, Any] = {}
+    cookies: dict[str, tuple[float, bytes]] = {}  # of spiders other than `web`, by jar: when it last changed, and what
     careful_pages: int = 0  # how many more fetches are announced to the store first, since a holder died
     suspects: dict[int, int] = {}  # by key: announced fetches that never ended
 
@@ -52,6 +53,7 @@ class Past(msgspec.Struct, array_like=True, omit_defaults=True):
     redirect: str = ""
     fields: dict[str, Any] | None = None
     is_sitemap: bool = False
+    links: bytes = b""  # see recrawl.links; only for a page that has changed
 
 
 unpack_site_state = msgspec.msgpack.Decoder(SiteState).decode

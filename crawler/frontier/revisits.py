@@ -23,6 +23,7 @@ from crawler.frontier.ticket import Ticket
 from crawler.model import Kind
 from crawler.policy.recrawl import History, Intervals, Visit, load_policy, record, urgency
 from crawler.policy.recrawl.importance import read_importance
+from crawler.policy.recrawl.links import count_new_links, sketch_links
 
 logger = logging.getLogger(__name__)
 
@@ -123,6 +124,9 @@ class Revisits:
     async def describe_change(self, ticket: Ticket, read_pdf: Callable[[Reading | None], None]) -> None:
         """Compare the page with its earlier version, if that is in this worker's archive."""
         reading, copy = ticket.reading, ticket.past.copy
+        if reading and reading.document:
+            sketch = sketch_links(reading.document.hrefs)
+            ticket.new_links, ticket.past.links = count_new_links(ticket.past.links, sketch), sketch
         if reading is None or copy is None:
             return
 
@@ -154,6 +158,8 @@ class Revisits:
         if ticket.facts.get("change") not in (None, "unchanged"):
             past.changed_at = now
         if not applies:
+            if history.memo and (forget := getattr(self.policy, "forget", None)):
+                forget(history)
             return None, 0.0
         importance = self._importance_of(ticket)
         # What still is an error or a redirect has not changed; what no longer is one has.

@@ -67,6 +67,8 @@ class Settling:
         capture.facts = {"kind": ticket.details.kind.name.lower(), **{k: v for k, v in ticket.facts.items() if v}}
         if ticket.record and not unchanged and _replaces_page(ticket):
             capture.facts["replaces"] = f"{ticket.record.key:016x}"
+        if "id" in ticket.facts and (ticket.reading is None or ticket.details.kind == Kind.CHECK):
+            capture.facts["read"] = "headers" if ticket.reading else "status" if ticket.status else "nothing"
         capture.same_as = ticket.past.copy if unchanged else None
         place = self._output.archive(capture)
         if capture.same_as is None and "content_hash" in ticket.facts:

@@ -61,7 +61,7 @@ class EntryReader:
             linked_as=url_key(facts["redirects"][0]) if facts.get("redirects") else 0,
             duplicate_of=facts.get("duplicate_of", ""),
             content_hash=facts.get("content_hash", ""),
-            flagged=bool(facts.get("flags")),
+            flagged=any(flag != "extraction_failed" for flag in facts.get("flags", ())),
         )
 
     def _pdf_reader(self) -> "Extractor":

@@ -65,11 +65,14 @@ class Sitemaps:
         urls = [entry.url for entry in sitemap.entries]
         scores = strategy.score_links(source, urls, [""] * len(urls) * strategy.needs_anchors)
         trusted = not stamped_on_request([entry.lastmod for entry in sitemap.entries], ticket.fetched_at)
+        kind = Kind.SITEMAP if is_index else Kind.PAGE
+        # What is new in a feed is news, and goes first.
+        priority = int(bool(ticket.changed) and sitemap.kind in ("rss", "atom"))
         for entry, score in zip(sitemap.entries, scores, strict=True):
             link = Link(0, b"", ticket.depth + 1 if is_index else 1, score=score)
             if trusted and entry.lastmod and plausible_lastmod(entry.lastmod, now):
                 link.modified_at = min(entry.lastmod, now)
-            links.offer(ticket, links.target(entry.url), link, kind=Kind.SITEMAP if is_index else Kind.PAGE)
+            links.offer(ticket, links.target(entry.url), link, priority=priority, kind=kind)
 
 
 def _is_list_of_urls(body: bytes) -> bool:

@@ -20,11 +20,13 @@ def test_an_export_has_the_last_item_of_every_page(cli, web):
         "/price": page("price", body="<b>10</b>"),
         "/quiet": page("quiet", head="<meta name=robots content=noindex>"),
     }
-    site = web.site(pages | {"/": page("home", *pages, "/broken")})
+    pages |= {"/garbled": Answer(b"\x1f\x8b not gzip", headers={"Content-Encoding": "gzip"}), "/ftp": moved("ftp://a/")}
+    outside = web.site({"/": page("outside")})
+    site = web.site(pages | {"/": page("home", *pages, "/broken", outside.url(), outside.url("/broken"))})
     (cli.folder / "rules.toml").write_text('[fields]\nprice = "b::text"\n')
     extras = {"include": "links,seo", "extract": "rules.toml"}
-    cli.settings |= ALWAYS_DUE | {"RETRY_TIMES": 0}
-    first = cli.crawl(site.url(), **extras)
+    cli.settings |= ALWAYS_DUE | {"RETRY_TIMES": 0, "ALLOWED_NETWORKS": outside.host}
+    first = cli.crawl(site.url(), external="check", **extras)
     between = time.time()
     site.pages |= {"/price": page("price", body="<b>12</b>"), "/deleted": None, "/failing": Answer("Oops", 500)}
     site.pages |= {"/moving": moved("/moved", 301), "/moved": page("moving"), "/detour": moved("ftp://example.com/")}

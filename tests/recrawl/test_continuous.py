@@ -1,7 +1,6 @@
 """Crawls that stay up, with each kind of policy."""
 
 import itertools
-import json
 
 import pytest
 
@@ -47,9 +46,10 @@ def test_intervals_halve_and_double_and_a_news_front_is_recognised(either_cli, w
     cli, stories = either_cli, itertools.count()
     pages = {"/": page("home", "/changing", "/front"), "/changing": changing()}
     pages["/front"] = lambda visit: page("front", f"/story/{next(stories)}")
-    site = web.site(lambda visit: page(visit.path) if "story" in visit.path else _serve(pages, visit))
-    run = cli.start_crawl(site.url(), continuous="true", **SHORT)
-    run.until(lambda: min(map(site.fetched.count, ["/changing", "/front"])) > 5 and site.fetched.count("/") > 3)
+    site = web.site(pages | {f"/story/{n}": page(n) for n in range(2000)})
+    # A worker on Redis seldom has a page's earlier version in its own archive.
+    run = cli.start_crawl(site.url(), continuous="true", WARC_ENABLED="REDIS_URL" not in cli.settings, **SHORT)
+    run.until(lambda: min(map(site.fetched.count, ["/changing", "/front"])) > 7 and site.fetched.count("/") > 3)
     run.until(lambda: site.url("/story/4") in run.pages).interrupt()
     assert past_of(cli, site.url()).plan.interval == 1.6
     assert past_of(cli, site.url("/changing")).plan.interval == 0.05
@@ -59,11 +59,6 @@ def test_intervals_halve_and_double_and_a_news_front_is_recognised(either_cli, w
     gaps = [later - earlier for earlier, later in itertools.pairwise(times)]
     assert all(gap > 0.95 * least for gap, least in zip(gaps, (0.4, 0.8, 1.6), strict=False))
     assert [item["change"] for item in run.items if item["url"] == site.url()] == ["new"]
-
-
-def _serve(pages, visit):
-    found = pages.get(visit.path)
-    return found(visit) if callable(found) else found
 
 
 def test_optimal_keeps_to_its_budget_and_favours_what_is_visited(either_cli, web):
@@ -100,5 +95,5 @@ def test_another_spider_opts_in_by_request(cli, web):
     run.until(lambda: site.fetched.count("/still") > 2 and len(run.items) > 4).interrupt()
     seen = {(item["url"], item["change"]) for item in run.items}
     expected = ("/changing", "new"), ("/changing", "changed"), ("/still", "new"), ("/once", None)
-    assert seen == {(site.url(path), change) for path, change in expected}, json.dumps(run.items)
+    assert seen == {(site.url(path), change) for path, change in expected}
     assert site.fetched.count("/once") == 1

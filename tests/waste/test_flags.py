@@ -60,3 +60,15 @@ def test_a_mirror_is_recognised_and_reported(either_cli, web):
     assert not flagged(run, original, "mirror") and not flagged(run, excused, "mirror")
     assert {finding for finding in findings_of(either_cli) if finding[1] == "mirror"} == {(mirror.host, "mirror")}
     assert run.pages[mirror.url("/doc/29")]["duplicate_of"] == original.url("/doc/29")
+
+
+def test_flags_follow_a_page_that_changes(cli, web):
+    spam, dead = page("spam", body=f"<p>{KEYWORDS}</p>"), [f"/lost-{name}" for name in "abcdef"]
+    pages = {"/hacked": page("honest"), "/cleaned": spam, "/removed": page("removed")}
+    pages["/"] = page("home", *pages, *dead)
+    site = web.site(lambda visit: pages.get(visit.path) or html("Sorry, there is no such page here", title="Not found"))
+    cli.settings |= {f"RECRAWL_{name}_INTERVAL": 0.001 for name in ("INITIAL", "MIN", "MAX")}
+    cli.crawl(site.url(), DOWNLOAD_DELAY=0.05)
+    pages |= {"/hacked": spam, "/cleaned": page("clean"), "/removed": None}
+    flags = {item["url"].removeprefix(site.url("")): item["flags"] for item in cli.crawl().items}
+    assert flags == {"/hacked": ["keyword_stuffing"], "/cleaned": [], "/removed": ["soft_404"]}

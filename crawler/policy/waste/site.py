@@ -7,6 +7,7 @@ import msgspec
 from isal import isal_zlib
 
 from crawler.content.html import Document
+from crawler.content.shingles import split_words
 from crawler.content.spam import spam_flags
 from crawler.content.urls import hash_key, host_of, target_of
 from crawler.policy.waste.checks import Checks
@@ -134,6 +135,15 @@ class SiteJudge:
     def read(self, document: Document) -> bytes | None:
         """The signature of a page that changed since the last visit. Nothing is learned from it."""
         return self._state.reader.sign(document)
+
+    def flags_of(self, url: str, document: Document) -> list[str]:
+        """For a page that changed since the last visit."""
+        words, flags = split_words(document.blocks), []
+        if self.detectors.soft_404 and self._state.not_found.is_like(url, words):
+            flags.append("soft_404")
+        elif self.detectors.spam:
+            flags += spam_flags(document, words)
+        return flags + ["mirror"] * bool(self.mirror_of)
 
     def take_samples(self, idle: bool) -> list[int]:
         """Groups that should each give up one parked URL now. When `idle`, this soon comes back empty."""

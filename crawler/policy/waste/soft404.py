@@ -45,16 +45,21 @@ class NotFoundPage(msgspec.Struct, array_like=True):
         if reading.fruitful or path == "/" or (self.probes and not self.words):
             return False
         words = reading.page.words
-        plain = _plain_words(words, url)
         if not self.probes:
+            plain = _plain_words(words, url)
             look = int(plain.sum(dtype=np.uint32)), zlib.crc32(path.encode())
             self.looks = [*(other for other in self.looks[-_MAX_LOOKS:] if other != look), look]
             alike = sum(other[0] == look[0] for other in self.looks)
             self.wanted |= len(plain) > 1 and (alike >= ALIKE_PAGES or bool(_NOT_FOUND.search(document.title or "")))
             return False
+        return self.is_like(url, words)
+
+    def is_like(self, url: str, words: Words) -> bool:
+        if not self.words or target_of(url).partition("?")[0] == "/":
+            return False
         probed = np.frombuffer(self.words, np.uint32)
         missing = np.count_nonzero(~among(probed, np.sort(words.hashes)))
-        added = np.count_nonzero(~among(plain, probed))
+        added = np.count_nonzero(~among(_plain_words(words, url), probed))
         return bool(len(probed) > 1 and missing + added <= (len(probed) >= 8))
 
 
