@@ -51,7 +51,7 @@ class Command(CrawlCommand):
         if seeded.visited:
             lines.append(f"{seeded.visited:,} had been visited or skipped before; --force queues them again.")
         if not running and seeded.seeds > seeded.visited:
-            lines.append("No worker is running; `scrapy crawl web` starts one.")
+            lines.append("No worker is running; `scrapy crawl web`, with the same settings, starts one.")
         show(lines)
 
     def _complain(self, problem: str) -> None:

@@ -47,6 +47,7 @@ def read_broken_links(store: Store, records: Records) -> Iterator[BrokenLink]:
             seen.add(link.url)
             found = _find(records, link.url)
             if found is None or found.record.status != Status.FETCHED:
+                link.referrer = link.referrer or (found.referrer if found else None)
                 yield link
 
 
