@@ -17,14 +17,14 @@ def originals(run, site):
     return {url.removeprefix(site.url("")): original.removeprefix(site.url("")) for url, original in marked}
 
 
-def test_copies_are_marked_and_nothing_else_is(either_cli, web):
+def test_copies_are_marked_and_nothing_else_is(cli, web):
     canonical = '<link rel=canonical href="/a">'
     copies = {"/copy": article("a", 2, links=["/only-here"]), "/wen-copy": framed("paper", chinese(1, 600) + "完")}
     pages = {f"/{name}": article(name, links=copies) for name in "abcdef"}
     pages |= {"/claims-to-be-a": canonical + article("own"), "/empty": html(), "/also-empty": html()}
     pages |= {"/wen": framed("paper", chinese(1, 600)), "/rewritten": article("b", 60)}
     site = web.site({"/": article("home", links=pages), "/only-here": article("hidden")} | pages | copies)
-    run = either_cli.crawl(site.url())
+    run = cli.crawl(site.url())
     assert originals(run, site) == {"/copy": "/a", "/wen-copy": "/wen"}
     assert 0.8 <= run.pages[site.url("/copy")]["similarity"] <= 1
     assert site.url("/only-here") in run.pages

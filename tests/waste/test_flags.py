@@ -13,7 +13,7 @@ def flagged(run, site, flag):
     }
 
 
-def test_soft_404s_spam_and_cloaking_are_flagged(either_cli, web):
+def test_soft_404s_spam_and_cloaking_are_flagged(cli, web):
     real, dead = [f"/real/{n}" for n in range(8)], [f"/lost-{name}" for name in "abcdefgh"]
     pages = {path: framed("soft", prose(path)) for path in real} | {"/": framed("soft", "Home", links=real + dead)}
     soft = web.site(lambda visit: pages.get(visit.path) or framed("soft", f"Sorry, we could not find {visit.path}"))
@@ -33,7 +33,7 @@ def test_soft_404s_spam_and_cloaking_are_flagged(either_cli, web):
     domains = {site.host: {"CLOAKING_DETECTION": True} for site in (cloaker, fair, blocker)}
     domains[spammer.host] = {"DOWNLOAD_DELAY": 0.2}
     domains[soft.host] = {"DOWNLOAD_DELAY": 0.05}
-    run = either_cli.crawl(*(site.url() for site in web.sites), DOMAIN_SETTINGS=domains)
+    run = cli.crawl(*(site.url() for site in web.sites), DOMAIN_SETTINGS=domains)
 
     assert len(set(soft.fetched) - {*pages, *dead}) == 1, "one probe"
     assert min(soft.gaps) >= 0.045
