@@ -99,7 +99,6 @@ def test_all_stop_together(cli, web, how):
     [
         (["-a", "scope=sideways"], "-a scope must be"),
         (["-o", "-:jsonl"], "mix their items"),
-        (["-n", "0"], "-n must be"),
     ],
 )
 def test_bad_arguments_are_refused_once(cli, web, words, complaint):

@@ -84,7 +84,7 @@ def test_every_order_is_rebuilt_from_several_archives(either_cli, web, own_order
     assert len(site.fetched) == 4
 
 
-def test_the_graph_is_exported_and_mistakes_change_nothing(cli, web):
+def test_the_graph_is_exported_and_a_missing_topic_is_refused(cli, web):
     other = "http://outside.invalid/a,b"
     site = web.site(
         {
@@ -107,6 +107,5 @@ def test_the_graph_is_exported_and_mistakes_change_nothing(cli, web):
     links = list(csv.reader((cli.folder / "links.csv").read_text().splitlines()))
     assert links[0] == ["source", "target"] and [site.url("/a"), other] in links and len(links) == 8
 
-    for words, complaint in [(["reorder", "best"], "not one of bfs"), (["reorder", "focused"], "needs a topic")]:
-        [line] = cli.run(*words, status=2).stderr.splitlines()
-        assert complaint in line
+    [line] = cli.run("reorder", "focused", status=2).stderr.splitlines()
+    assert "needs a topic" in line

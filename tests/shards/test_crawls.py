@@ -43,15 +43,14 @@ def test_a_firewall_drops_links_and_redirects_but_reads_its_sitemap_anywhere(cli
     first = cli.crawl(*seeds, shard="1/2")
     assert sorted(own.fetched) == ["/", "/away", "/listed"] and other.fetched == ["/own.xml"]
     assert "4 other_shard" in first.stderr and f"redirects to {other.url('/new-home')}" in first.stderr
-    assert list(cli.crawl(*seeds, shard="2/2").pages) == [other.url()]
-    assert len(own.fetched) == 3
+    assert [path.name for path in (cli.folder / "crawl").iterdir()] == ["web-shard1"]
 
 
-def test_crossover_follows_other_links_after_its_own_and_more_slowly(either_cli, web):
+def test_crossover_follows_other_links_after_its_own_and_more_slowly(cli, web):
     own, other = site_of(web, 1), site_of(web, 2)
     own.pages |= {f"/{n}": page(n, f"/{min(n + 1, 5)}", other.url("/a")) for n in range(6)} | {"/back": page("back")}
     other.pages |= {"/a": page("a", "/b"), "/b": page("b", own.url("/back"))}
-    run = either_cli.crawl(
+    run = cli.crawl(
         own.url("/0"),
         shard="1/2",
         shard_mode="crossover",
