@@ -1,7 +1,11 @@
 """All the wiring, for this project and for anyone else's."""
 
+import atexit
 import logging
+import shutil
 import sys
+import tempfile
+import traceback
 from typing import Self
 
 from scrapy.crawler import Crawler
@@ -51,6 +55,9 @@ _CONSOLES = {
     "TELNETCONSOLE_ENABLED": "scrapy.extensions.telnet.TelnetConsole",
     "REMOTE_CONTROL_ENABLED": "scrapy.extensions.remote_control.RemoteControl",
 }
+_TRIAL_COMMANDS = frozenset(f"scrapy.commands.{name}" for name in ("bench", "check", "fetch", "parse", "shell"))
+_NOT_IN_TRIALS = ("progress.Progress", "start_urls.RedisStartUrls", "summary.Summary")
+
 _SCRAPY = "scrapy.downloadermiddlewares."
 _ROBOTS, _RETRY = _SCRAPY + "robotstxt.RobotsTxtMiddleware", _SCRAPY + "retry.RetryMiddleware"
 _COOKIES = _SCRAPY + "cookies.CookiesMiddleware"
@@ -103,6 +110,11 @@ class Addon:
             # Even unused, they would cost a tenth of a second to import.
             if not settings.getbool(switch):
                 settings["EXTENSIONS"].setdefault(console, None, "addon")
+        callers = {frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None)}
+        if callers & _TRIAL_COMMANDS:
+            _use_scratch_crawl(settings)
+        if "scrapy.commands.shell" in callers:  # every URL is typed by the user
+            settings["DOWNLOAD_HANDLERS"].set("file", settings["DOWNLOAD_HANDLERS_BASE"]["file"], "addon")
 
 
 def apply_defaults(settings: BaseSettings, spider_name: str) -> None:
@@ -114,6 +126,18 @@ def apply_defaults(settings: BaseSettings, spider_name: str) -> None:
     settings.set("USER_AGENT", f"ScrapyCrawler/{VERSION}{contact}", "addon")
     settings.set("STATS_CLASS", "crawler.stats.Stats", "addon")
     settings.set("LOG_FORMATTER", "crawler.logformatter.QuietLogFormatter", "addon")
+
+
+def _use_scratch_crawl(settings: Settings) -> None:
+    """These commands try a spider out. On its real crawl they would use up the queue, and keep none of the items."""
+    folder = tempfile.mkdtemp(prefix="crawler-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    scratch = {"CRAWL_DIR": folder, "CRAWL_NAME": f"{settings['CRAWL_NAME']}-trial", "WARC_ENABLED": False}
+    for name, value in (scratch | {"SCHEDULER_PERSIST": False, "SCHEDULER_FLUSH_ON_START": True}).items():
+        _force(settings, name, value)
+    _force(settings, "SCHEDULER", "crawler.scheduler.TrialScheduler")
+    for extension in _NOT_IN_TRIALS:
+        _force(settings["EXTENSIONS"], f"crawler.extensions.{extension}", None)
 
 
 def _use_asyncio_reactor(settings: BaseSettings) -> None:

@@ -11,6 +11,7 @@ from scrapy.utils.defer import deferred_from_coro
 from twisted.internet.defer import Deferred
 
 from crawler import hooks
+from crawler.content.urls import parse_url
 from crawler.errors import CrawlError
 from crawler.feeds.flush import FeedFlusher
 from crawler.frontier.frontier import Frontier
@@ -107,6 +108,18 @@ class Scheduler(BaseScheduler):
         if build := getattr(self._spider, "request_for", None):
             return build(ticket)  # type: ignore[no-any-return]
         return Request(ticket.url, meta={"depth": ticket.depth})
+
+
+class TrialScheduler(Scheduler):
+    """Keeps the very requests that it is given, since `scrapy shell` sets their callbacks afterwards."""
+
+    def enqueue_request(self, request: Request) -> bool:
+        ticket, intake = self._frontier.tickets.get(request), self._frontier.intake
+        if ticket and ticket.interrupted:
+            return True
+        if url := parse_url(request.url):
+            intake.trust_if_seed(request, url)
+        return intake.unstored.add(request, url, None)
 
 
 def _persists_by_choice(crawler: Crawler) -> bool:

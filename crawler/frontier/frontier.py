@@ -180,6 +180,8 @@ class Frontier:
             self.intake.unstored.finish(request)
         elif not self.sync.stopping:
             self.leases.add_extra(site.host, Ticket(ticket.url, request=request))
+        # A connection or a timer may hold the ticket for long, through the context of the task that made it.
+        ticket.reading, ticket.capture, ticket.targets = None, None, []
         if not site.has_urls or site.leaving or ticket.announced:
             self.sync.hurry()
 

@@ -47,7 +47,8 @@ class Gate:
             self._start(site)
         elif not site.in_line:
             site.in_line = True
-            heapq.heappush(self._line, (-site.rank, next(self._arrivals), site))
+            rank = site.bias + site.waiting - site.taken if self._control.strategy.sites_by_size else site.rank
+            heapq.heappush(self._line, (-rank, next(self._arrivals), site))
             self.wake_engine()
 
     def next_ticket(self) -> Ticket | None:

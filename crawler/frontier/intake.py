@@ -65,6 +65,13 @@ class Intake:
         # As the spider wrote it, where that can be told from the site's own URLs.
         location = shorten(request.url if request.url.startswith(url[: url.index("/", 8)]) else url, host)
         details = Details(location, Kind.REQUEST, priority=request.priority, request=stored, judged=key is None)
+        if page := self._open_page():
+            if page.request and _is_redirect_of(page.request, request):
+                details.referrer = page.referrer or ""
+            elif page.record and page.site.host == host:
+                link.parent = page.record.key
+            else:
+                details.referrer = page.url
         if key is not None:
             link.key = key
             self._links.send(url, host, link, details)
@@ -152,4 +159,4 @@ class Intake:
 
 
 def _is_redirect_of(earlier: Request, request: Request) -> bool:
-    return bool(request.meta.get("redirect_urls", [None])[-1] == earlier.url)
+    return bool((request.meta.get("redirect_urls") or [None])[-1] == earlier.url)

@@ -184,6 +184,12 @@ class Leases:
             del self.wanted[host]
         return True
 
+    def doubt_all(self) -> None:
+        """A failover may have lost a lease, so none is used again until it is renewed."""
+        for site in self._sites.values():
+            site.usable_until = 0.0
+        self._gate.need_store()
+
     def interrupt_expiring(self) -> None:
         """Another worker may soon hold these sites, so nothing may still be running there."""
         now = monotonic()

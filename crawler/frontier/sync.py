@@ -132,6 +132,8 @@ class Sync:
         if self.outage or reply.lost:
             # A failover may have lost the last writes, so links that were sent once must be sent again.
             self._control.version += 1
+        if self.outage:
+            self._leases.doubt_all()
         self._leases.apply(batch, reply, sent_at)
         if self.outage:
             logger.warning("The store is back: carrying on")

@@ -24,7 +24,12 @@ class StoreThread:
         self._calls = 0
 
     async def call(self, work: Callable[[Store], T]) -> T:
-        future = self._executor.submit(work, self.store)
+        try:
+            future = self._executor.submit(work, self.store)
+        except RuntimeError as error:
+            if "interpreter shutdown" in str(error):  # `scrapy shell` exits with its event loop still running
+                await asyncio.Event().wait()
+            raise
         self._calls += 1
         try:
             if self.store.in_process and self._calls == 1 and wait([future], _STAND_ASIDE_SECONDS).done:

@@ -66,6 +66,7 @@ class Refill(NamedTuple):
     queued: list[Record]  # best first
     due: list[Record]  # best first
     samples: list[Record]
+    waiting: int = 0  # all the site's queued URLs
 
 
 class Domain(NamedTuple):

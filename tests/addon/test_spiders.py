@@ -1,11 +1,12 @@
 """Unmodified spiders, in another project, under Scrapy's own commands."""
 
 import signal
+import sys
 from collections import Counter
 
 import pytest
 
-from tests.support.project import run_spider, start_spider
+from tests.support.project import THEIR_PROJECT, run_spider, start_spider
 from tests.support.web import Answer, file, moved, page, tree
 
 SELECT_REACTOR = "twisted.internet.selectreactor.SelectReactor"
@@ -47,15 +48,19 @@ def test_a_spider_works_as_it_does_without_the_addon_but_politely(web, either_cl
     [inline] = [item for item in run.items if "inline" in item]
     assert (either_cli.folder / "files" / inline["files"][0]["path"]).read_text() == "manual.txt"
     assert "Traceback" not in run.stderr
+    story = either_cli.run("explain", site.url("/once"), **{"CRAWL_NAME": "shop"} | either_cli.settings).stdout
+    assert site.url() in story.split()
 
 
 def test_an_unfinished_run_resumes_and_a_finished_one_starts_anew(web, cli):
-    intranet = web.site({"/": page("intranet")})
+    intranet, aside = web.site({"/": page("intranet")}), web.site({"/": page("aside")})
     site = web.site(tree(30) | {"/29": page("last", intranet.url())})
     wanted = sorted(site.url(f"/{n}") for n in range(1, 30))
 
     first = start_spider(cli, "rules", home=site.url("/0"), DOWNLOAD_DELAY=0.2)
     first.until(lambda: len(first.items) >= 3).send(signal.SIGINT).wait()
+    tried = run_spider(cli, "rules", command=["parse", aside.url(), "-c", "page", "--spider"], home=site.url("/0"))
+    assert tried.items == [{"url": aside.url()}]
     second = run_spider(cli, "rules", home=site.url("/0"))
     assert "Resuming" in second.stderr
     assert sorted(item["url"] for item in first.items + second.items) == wanted
@@ -65,6 +70,15 @@ def test_an_unfinished_run_resumes_and_a_finished_one_starts_anew(web, cli):
     assert sorted(third.items, key=str) == sorted(({"url": url} for url in wanted), key=str)
     assert "'finish_reason': 'finished'" in third.stderr
     assert not intranet.visits
+
+
+def test_the_shell_fetches_pages_and_files(web, cli):
+    site, path = web.site(tree(1)), cli.folder / "saved.html"
+    path.write_text("<p>saved")
+    code = f"response.css('p::text').get(), fetch(scrapy.Request('{site.url('/0')}')), fetch('{site.url('/0')}')"
+    run = cli.spawn(sys.executable, "-m", "scrapy", "shell", path, "-c", code, env=THEIR_PROJECT).wait()
+    assert (run.stdout, run.stderr, site.fetched) == ("('saved', None, None)\n", "", ["/0", "/0"])
+    assert not (cli.folder / "crawl").exists()
 
 
 def test_requests_in_memory_are_made_again_after_a_stop(web, cli):
@@ -110,7 +124,7 @@ def test_an_endless_start_does_not_starve_the_crawl(web, cli):
     ("spider", "settings", "cause"),
     [
         ("rules", {"DOWNLOAD_DELAY": "soon"}, "DOWNLOAD_DELAY must be"),
-        ("alone.py", {"CRAWL_DIR": "alone.py"}, "Cannot use alone.py"),
+        ("alone.py", {"command": ["runspider"], "CRAWL_DIR": "alone.py"}, "Cannot use alone.py"),
     ],
 )
 def test_an_error_at_start_is_one_line(cli, spider, settings, cause):

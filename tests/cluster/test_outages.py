@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from tests.support.fleet import POLITE, Chains
 from tests.support.redis import RedisServer
 from tests.support.web import tree
@@ -60,13 +62,14 @@ def test_a_redis_that_could_lose_the_crawl_gets_a_warning_and_one_that_did_an_er
     assert "Finished" not in run.stderr
 
 
-def test_a_wrong_password_fails_at_once_and_is_not_shown(web, cli):
+@pytest.mark.parametrize(("database", "password", "cause"), [(0, "hunter2", "refused the user"), (99, "hunter1", "DB")])
+def test_a_wrong_url_or_password_fails_at_once_and_the_password_is_not_shown(web, cli, database, password, cause):
     site = web.site(tree(1))
-    with RedisServer(password="right") as server:
-        wrong = server.url.replace("right", "hunter2")
+    with RedisServer(password="hunter1") as server:
+        wrong = f"redis://:{password}@127.0.0.1:{server.port}/{database}"
         run = cli.crawl(site.url("/0"), status=2, REDIS_URL=wrong, LOG_LEVEL="DEBUG")
-    assert "refused the user name or password" in run.stderr.splitlines()[-1]
-    assert "hunter2" not in run.stderr and "Traceback" not in run.stderr
+    assert cause in run.stderr.splitlines()[-1]
+    assert "hunter" not in run.stderr and "Traceback" not in run.stderr
     assert not site.visits
 
 

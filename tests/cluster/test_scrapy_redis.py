@@ -67,6 +67,22 @@ def test_redis_spiders_wait_for_seeds_and_the_event_loop_never_waits_on_a_store(
     assert log.count("Skipping the entry 'not a number'") == 1 and "Traceback" not in log
 
 
+def test_an_item_that_the_pipeline_could_not_push_is_scraped_again(web, cli, server):
+    def answer(visit):
+        if visit.path == "/1" and site.fetched == ["/1"]:
+            server.client.config_set("maxmemory", 1)
+        return page(visit.path)
+
+    site = web.site(answer)
+    server.client.rpush("their:orders", 1)
+    first = start_spider(cli, "orders", home=site.url(), FRONTIER_LEASE_SECONDS=1)
+    first.until(lambda: "maxmemory" in first.stderr).interrupt()
+    assert "Stopped without reaching the store" in first.stderr and "Traceback" not in first.stderr
+    server.client.config_set("maxmemory", 0)
+    start_spider(cli, "orders", home=site.url()).until(lambda: server.client.llen("orders:items"))
+    assert site.fetched == ["/1", "/1"]
+
+
 def test_a_redis_crawl_spider_remembers_what_it_has_seen_until_it_is_flushed(web, cli, server):
     site = web.site(tree(5))
 

@@ -110,7 +110,9 @@ class BothStores(RuleBasedStateMachine):
         return replace(
             reply,
             leases=sorted(lease._replace(token="", wait=coarse(lease.wait)) for lease in reply.leases),
-            refills={host: [list(map(plain, part)) for part in refill] for host, refill in reply.refills.items()},
+            refills={
+                host: [*([plain(r) for r in part] for part in own[:3]), own[3:]] for host, own in reply.refills.items()
+            },
             wake_in=coarse(reply.wake_in),
         )
 

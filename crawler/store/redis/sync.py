@@ -108,7 +108,9 @@ class Sync:
             if result is None:
                 self._reply.lost.append(write.host)
             elif result:
-                self._reply.refills[write.host] = Refill(*map(unpack_records, result))
+                self._reply.refills[write.host] = Refill(
+                    unpack_records(result[0]), unpack_records(result[1]), unpack_records(result[2]), result[3]
+                )
 
     def _read_surveys(self, surveys: list[_Survey], heartbeat: list[Any]) -> None:
         reply = self._reply

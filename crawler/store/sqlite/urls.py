@@ -157,4 +157,4 @@ class Urls:
         )
         best, of_group = "ORDER BY u.position DESC", "AND u.position = ? ORDER BY u.key"
         samples = [record for group in write.samples for record in take(_PARK, 1, of_group, group)]
-        return Refill(take(_QUEUE, write.refill, best), take(_DUE, write.refill, best), samples)
+        return Refill(take(_QUEUE, write.refill, best), take(_DUE, write.refill, best), samples, site.counts[_QUEUED])

@@ -5,14 +5,16 @@ import sys
 
 from tests.support.runs import NO_WAITING
 
+THEIR_PROJECT = {"SCRAPY_SETTINGS_MODULE": "tests.support.project.settings"}
 
-def start_spider(cli, spider, **values):
-    """Through Scrapy's own `crawl` command, or `runspider` for a file."""
-    feed = cli.folder / f"{spider.replace('/', '')}{len(list(cli.folder.glob('*.err')))}.jsonl"
-    argv = [sys.executable, "-m", "scrapy", "runspider" if spider.endswith(".py") else "crawl", spider, "-o", feed]
+
+def start_spider(cli, spider, command=("crawl",), **values):
+    """Through one of Scrapy's own commands."""
+    feed = cli.folder / f"{spider}{len(list(cli.folder.glob('*.err')))}.jsonl"
+    argv = [sys.executable, "-m", "scrapy", *command, spider, "-o", feed]
     for name, value in (NO_WAITING | cli.settings | values).items():
         argv += ["-s" if name.isupper() else "-a", f"{name}={json.dumps(value) if isinstance(value, dict) else value}"]
-    return cli.spawn(*argv, feed=feed, env={"SCRAPY_SETTINGS_MODULE": "tests.support.project.settings"})
+    return cli.spawn(*argv, feed=feed, env=THEIR_PROJECT)
 
 
 def run_spider(cli, spider, status=0, **values):

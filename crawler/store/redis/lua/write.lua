@@ -81,7 +81,7 @@ local function refill(site, write)
       end
     end
   end
-  return {queued, due, samples}
+  return {queued, due, samples, site.counts[QUEUED]}
 end
 
 local writes, at = {}, 1
