@@ -1,6 +1,6 @@
 """How much PageRank each ordering strategy gathers early in a simulated crawl, and what it costs.
 
-    python benchmarks/order.py GRAPH.json.gz [--plot FILE.png]
+    python -m benchmarks.order GRAPH.json.gz [--plot FILE.png]
 
 GRAPH is {"names": [...], "links": [[indexes that page 0 links to], ...], "subjects": [[...], ...]}, gzipped or not.
 A page's text is made from its subjects and the names of its links. The plot needs matplotlib.
