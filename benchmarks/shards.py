@@ -57,10 +57,8 @@ def main() -> None:
             for mode in "firewall", "crossover", "exchange":
                 fetches, sent = crawl(sites, shards, shard_by=by, shard_mode=mode)
                 pages = len(set(fetches))
-                overlap = (len(fetches) - pages) / pages
-                print(
-                    f"| `{by}` | `{mode}` | {pages / reachable:.1%} of {reachable:,} | {overlap:.2f} | {sent / pages:.2f} |"
-                )
+                coverage, overlap = f"{pages / reachable:.1%} of {reachable:,}", (len(fetches) - pages) / pages
+                print(f"| `{by}` | `{mode}` | {coverage} | {overlap:.2f} | {sent / pages:.2f} |")
         finally:
             web.close()
 

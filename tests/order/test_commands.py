@@ -98,8 +98,12 @@ def test_the_graph_is_exported_and_a_missing_topic_is_refused(cli, web):
     rows = list(csv.DictReader(io.StringIO(cli.run("graph", "--links", "links.csv").stdout)))
     table = {row["url"].removeprefix(site.url("")): row for row in rows}
     assert {path: (row["status"], row["in_degree"], row["out_degree"]) for path, row in table.items()} == {
-        **{"/": ("200", "0", "3"), "/a": ("200", "1", "2"), "/b": ("200", "3", "1")},
-        **{"/old": ("302", "1", "1"), "/missing": ("404", "1", "0"), other: ("", "1", "0")},
+        "/": ("200", "0", "3"),
+        "/a": ("200", "1", "2"),
+        "/b": ("200", "3", "1"),
+        "/old": ("302", "1", "1"),
+        "/missing": ("404", "1", "0"),
+        other: ("", "1", "0"),
     }
     ranks = [float(row["pagerank"]) for row in rows]
     assert ranks == sorted(ranks, reverse=True) and sum(ranks) == pytest.approx(1, abs=1e-4)
