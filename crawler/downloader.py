@@ -235,7 +235,9 @@ class Downloader(ScrapyDownloader):
         finally:
             if ticket:
                 del self._sending[request]
-                ticket.download, ticket.seconds = None, time.monotonic() - began
+                # The server's own time where it is known: a busy worker would otherwise wait ten times its own lag.
+                served = request.meta.pop("reply_seconds", None)
+                ticket.download, ticket.seconds = None, time.monotonic() - began if served is None else served
             send(signals.request_left_downloader, request=request, spider=spider)
 
     def _check_lease(self, request: Request) -> None:

@@ -1,5 +1,7 @@
 """URLs: resolved as a browser does, taken apart by slicing, and reduced to keys.
 
+Invariant: the canonical URL is only a key. A URL is fetched as it was linked.
+
 Only `resolve` and `parse_url` accept arbitrary text. The rest expect a URL that one of them returned.
 """
 

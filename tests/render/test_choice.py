@@ -7,6 +7,7 @@ from crawler.content.html import parse_html
 from crawler.errors import InputError
 from crawler.render.auto import PLAIN_FOR_SECONDS, Samples, brings_more, looks_like_shell
 from crawler.render.executable import find_browser
+from crawler.render.launching import NO_WAY_OUT, launch_options
 from tests.render.apps import app, showing
 from tests.support.web import page, words
 
@@ -98,3 +99,10 @@ def test_where_the_browser_is_looked_for(tmp_path, monkeypatch):
     assert program("mine") == find_browser(str(tmp_path / "mine"), Settings())
     with pytest.raises(InputError, match="RENDER_BROWSER"):
         find_browser(str(tmp_path / "missing"), Settings())
+
+
+@pytest.mark.parametrize(("user", "is_sandboxed"), [(0, False), (1000, True)])
+def test_the_sandbox_is_on_except_for_root_and_no_option_opens_the_network(monkeypatch, user, is_sandboxed):
+    monkeypatch.setattr("os.geteuid", lambda: user)
+    options = launch_options({"proxy": {"server": "http://proxy.test"}}, "chromium")
+    assert (options["chromium_sandbox"], options["proxy"]) == (is_sandboxed, NO_WAY_OUT)

@@ -46,6 +46,8 @@ PAGES = {
     "/asks": app(
         "alert('hello'); confirm('sure?'); show('no dialog holds it')", body="<noscript>" + FILLED * 3 + "</noscript>"
     ),
+    "/to-route": moved("/spa#/redirected"),
+    "/copy": showing("links", "/added"),
     "/notes.txt": file("plain <script>notes</script>"),
 }
 OTHERS = {
@@ -118,7 +120,7 @@ def test_a_page_that_leaves_hands_its_destination_to_the_frontier(crawl):
 
 def test_routes_are_pages_only_on_rendered_sites(crawl):
     routes = {url.partition("/spa")[2] for url in crawl.pages if "/spa" in url}
-    assert routes == {"", "#/one", "#!two", "#/elsewhere"}
+    assert routes == {"", "#/one", "#!two", "#/elsewhere", "#/redirected"}
     assert crawl.plain.fetched == ["/"]
     assert not crawl.pages[crawl.plain.url()]["rendered"]
 
@@ -128,6 +130,11 @@ def test_each_page_script_and_style_is_fetched_once_and_no_image(crawl):
     assert {path for path in fetched if fetched.count(path) > 1} == {"/spa", "/cookie-check"}
     assert {"/app.js", "/app.css"} <= set(fetched)
     assert "/photo.png" not in fetched
+
+
+def test_duplicates_are_judged_by_the_rendered_page(crawl):
+    marked = [bool(crawl.pages[crawl.site.url(path)]["duplicate_of"]) for path in ("/links", "/copy", "/zipped")]
+    assert marked in ([True, False, False], [False, True, False])
 
 
 def test_files_and_sitemaps_are_not_rendered(crawl):
