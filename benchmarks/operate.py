@@ -25,7 +25,7 @@ from crawler.store.batch import Batch
 from crawler.store.opening import open_store
 from tests.support.redis import RedisServer
 
-REPEATS = 5
+REPEATS = 3
 
 
 def url(number, sites):

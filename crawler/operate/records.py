@@ -13,6 +13,7 @@ from crawler.content.urls import hash_key, host_of
 from crawler.frontier.links import check_key
 from crawler.frontier.memory import Past, SiteState, unpack_past, unpack_site_state
 from crawler.frontier.site import detectors_of
+from crawler.frontier.requests import stored_referrer
 from crawler.model import Details, Record, Status, lengthen, unpack_details
 from crawler.policy.waste.site import SiteJudge, judge_url
 from crawler.store.base import SiteSummary, Store
@@ -49,8 +50,6 @@ class Records:
     def find(self, url: str) -> Found | None:
         """A record that says what became of the page goes before one that only stands for it or holds it back."""
         host, best = host_of(url), None
-        if self.site(host).summary is None:
-            return None
         for key in self._keys(url, host):
             if record := self._store.lookup(host, key):
                 found = _unpack(record, host)
@@ -61,12 +60,12 @@ class Records:
         return best
 
     def _keys(self, url: str, host: str) -> Iterator[int]:
-        judge = self.site(host).judge
-        # Under the site's rules as they are now, and as they were before any was learned.
-        verdicts = (judge.judge(url), judge_url(url, judge.detectors))
-        exact = [verdict.variant[0] for verdict in verdicts if verdict.variant]
-        yield from dict.fromkeys([*exact, *(verdict.key for verdict in verdicts)])
+        built_in = judge_url(url, detectors_of(self._config.sites.of(host)))
+        # These two find nearly every URL, and spare reading the site's state.
+        yield (exact := built_in.variant[0] if built_in.variant else built_in.key)
         yield check_key(url)
+        # Under the site's rules as they are now, and as they were before any was learned.
+        yield from (key for key in (self.site(host).judge.judge(url).key, built_in.key) if key != exact)
         # An ordinary spider's start request. Scrapy refuses some URLs that browsers take.
         with suppress(ValueError):
             yield hash_key(f"start 0 {fingerprint(Request(url)).hex()}")
@@ -76,4 +75,5 @@ def _unpack(record: Record, host: str) -> Found:
     details = unpack_details(record.details)
     parent = record.parent_details and lengthen(unpack_details(record.parent_details).location, host)
     past = unpack_past(record.history) if record.history else Past()
-    return Found(lengthen(details.location, host), record, details, past, details.referrer or parent or None)
+    referrer = details.referrer or parent or (stored_referrer(details.request) if details.request else None)
+    return Found(lengthen(details.location, host), record, details, past, referrer)
