@@ -12,8 +12,8 @@ from crawler.config import Config
 from crawler.content.urls import hash_key, host_of
 from crawler.frontier.links import check_key
 from crawler.frontier.memory import Past, SiteState, unpack_past, unpack_site_state
-from crawler.frontier.site import detectors_of
 from crawler.frontier.requests import stored_referrer
+from crawler.frontier.site import detectors_of
 from crawler.model import Details, Record, Status, lengthen, unpack_details
 from crawler.policy.waste.site import SiteJudge, judge_url
 from crawler.store.base import SiteSummary, Store

@@ -91,3 +91,20 @@ def test_crawled_text_cannot_steer_the_terminal(capsys):
     quoted = capsys.readouterr().out
     assert line[:-1].isprintable() and quoted[:-1].isprintable()
     assert msgspec.json.decode(quoted) == text
+
+
+def test_another_spider_gets_progress_lines_and_its_urls_are_explained(web, cli, operator):
+    site = web.site(tree(500))
+    (cli.folder / "shop.py").write_text(
+        "import scrapy\n"
+        "class Shop(scrapy.Spider):\n"
+        f"    name, start_urls = 'shop', [{site.url('/0')!r}]\n"
+        "    def parse(self, response):\n"
+        "        yield from response.follow_all(css='a')\n"
+    )
+    run = cli.start("runspider", "shop.py", DOWNLOAD_DELAY=0.5)
+    run.until(lambda: re.search(r"Progress: \d+ fetched, .* pages/s", run.stderr) and len(site.fetched) > 1).interrupt()
+    assert "-s CRAWL_NAME= can name shop" in operator("status", status=2)
+    cli.settings["CRAWL_NAME"] = "shop"
+    assert operator.json("explain", site.url("/0"))["state"] == "fetched"
+    assert operator.json("explain", site.url("/1"))["linked_from"] == [site.url("/0")]
