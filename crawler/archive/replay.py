@@ -20,6 +20,8 @@ def page_of(capture: Capture, agent: str, extractor: "Extractor") -> dict[str, A
     read = capture.facts.get("read")
     reading = None if read in ("status", "nothing") else read_captured(capture, agent)
     status = None if read == "nothing" else capture.status
+    if reading:
+        reading.rendered = capture.rendered is not None
     added = extractor.derive(reading)
     page = {**build_page(capture.url, status, capture.fetched_at, reading, capture.facts), **added}
     if "fields" in added:

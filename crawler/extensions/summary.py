@@ -15,6 +15,8 @@ from crawler.frontier.frontier import Frontier
 from crawler.model import Status
 from crawler.store.base import Totals
 
+_ALSO_COUNTED = {"redirects": "redirect", "duplicates": "near-duplicate", "assets": "asset", "checks": "outward link"}
+
 
 @dataclass(slots=True)
 class Ending:
@@ -107,8 +109,7 @@ def ending_lines(ending: Ending) -> list[str]:
             for kind in ("changed", "unchanged", "gone")
             if counts[f"change/{kind}"]
         ]
-        parts += [counted(counts["redirects"], "redirect")] * bool(counts["redirects"])
-        parts += [counted(counts["duplicates"], "near-duplicate")] * bool(counts["duplicates"])
+        parts += [counted(counts[name], noun) for name, noun in _ALSO_COUNTED.items() if counts[name]]
         lines = [f"{verb} after {spoken_duration(ending.seconds)}: {', '.join(parts)}."]
     if counts["failures"]:
         lines.append(f"  Failed:   {ending.last_failure[:300]}{_and_more(counts['failures'] - 1)}")

@@ -19,6 +19,8 @@ from crawler.policy.recrawl import is_list_page
 
 logger = logging.getLogger(__name__)
 
+_TALLIES = {Kind.ASSET: "assets", Kind.CHECK: "checks"}
+
 
 class Settling:
     def __init__(
@@ -124,7 +126,8 @@ class Settling:
             for flag in ticket.past.flags:
                 tallies[f"flags/{flag}"] += 1
         if not error:
-            tallies["pages" if not ticket.status or not 300 <= ticket.status < 400 or change else "redirects"] += 1
+            is_redirect = ticket.status and 300 <= ticket.status < 400 and not change
+            tallies["redirects" if is_redirect else _TALLIES.get(ticket.details.kind, "pages")] += 1
             return
         tallies["failures"] += 1
         self.last_failure = f"{ticket.url}: {error}"

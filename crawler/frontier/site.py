@@ -77,6 +77,7 @@ class Site:
         self.due: deque[Record] = deque()
         self.extras: deque[Ticket] = deque()  # go first, unjudged
         self.open: dict[int, Ticket] = {}
+        self.waiting = 0  # queued in the store, at the last refill
         self.taken = 0  # since the last refill
         self.stale = True  # the store may have better URLs than those in hand
         self.exhausted = False
@@ -139,7 +140,7 @@ class Site:
                 self.extras.append(self.open[record.key])
         self.exhausted = len(refill.queued) < asked and len(refill.due) < asked
         self.lowest_score = refill.queued[-1].score if len(refill.queued) == asked else -math.inf
-        self.taken = 0
+        self.taken, self.waiting = 0, refill.waiting
 
     def dump_state(self, now: float) -> bytes:
         self.state.judge = self.judge.dump()

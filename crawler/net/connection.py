@@ -1,12 +1,20 @@
 """A socket that carries one exchange at a time."""
 
 import asyncio
+import socket
+import struct
+import sys
+import time
 from collections.abc import Callable
 from ipaddress import ip_address
 from ssl import SSLContext
 from typing import cast
 
 from crawler.net.exchange import Exchange
+
+# Linux's `tcp_info`, as far as the milliseconds since data last arrived. It counts in ticks of up to 10 ms.
+_TCP_INFO = struct.Struct("52xI")
+_TICKS_SECONDS = 0.02
 
 
 class Connection(asyncio.Protocol):
@@ -30,7 +38,7 @@ class Connection(asyncio.Protocol):
             self.certificate = session.getpeercert(binary_form=True)
 
     def send(self, data: bytes, exchange: Exchange) -> None:
-        self._exchange = exchange
+        self._exchange, exchange.sent_at = exchange, time.monotonic()
         if self.closed or self._transport.is_closing():
             self.close()
         else:
@@ -54,10 +62,23 @@ class Connection(asyncio.Protocol):
         self._transport = cast(asyncio.Transport, transport)
 
     def data_received(self, data: bytes) -> None:
-        if self._exchange and not self._exchange.done.done():
-            self._exchange.data_received(data)
+        if (exchange := self._exchange) and not exchange.done.done():
+            exchange.data_received(data)
+            if exchange.reply.complete:
+                seconds = time.monotonic() - exchange.sent_at
+                exchange.seconds = max(0.0, seconds - self._unread_seconds()) if seconds > _TICKS_SECONDS else seconds
         else:
             self.close()  # bytes that nobody asked for must never pass for the next reply
+
+    def _unread_seconds(self) -> float:
+        """How long, at least, the last bytes waited for this process. That time is not the server's."""
+        if sys.platform != "linux":
+            return 0.0
+        try:
+            info = self._transport.get_extra_info("socket").getsockopt(socket.SOL_TCP, socket.TCP_INFO, _TCP_INFO.size)
+            return max(0.0, float(_TCP_INFO.unpack(info)[0]) / 1000 - _TICKS_SECONDS)
+        except (AttributeError, OSError, struct.error):
+            return 0.0
 
     def eof_received(self) -> None:
         self.close()

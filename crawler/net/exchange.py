@@ -17,7 +17,8 @@ class Exchange:
     def __init__(self, *, head_only: bool, max_bytes: int = 0, fail_on_dataloss: bool = True) -> None:
         self.reply = Reply(head_only=head_only)
         self.done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self.head_received_at = 0.0
+        self.sent_at = self.head_received_at = 0.0
+        self.seconds: float | None = None  # that the server took, where that is known
         self.flags: list[str] = []
         self.stop: StopDownload | None = None
         # Either may end the download by returning a StopDownload.

@@ -109,6 +109,7 @@ class HttpHandler:
             else:
                 connection.close()
         request.meta["download_latency"] = exchange.head_received_at - started_at
+        request.meta["reply_seconds"] = exchange.seconds
         if 0 < request.meta.get("download_warnsize", self._warn_bytes) < len(response.body):
             logger.warning("%s sent %d bytes, more than DOWNLOAD_WARNSIZE", route.origin.host, len(response.body))
         if exchange.stop and exchange.stop.fail:

@@ -8,7 +8,7 @@ from typing import Any
 from crawler.config.values import checked, choice, text
 from crawler.content.urls import hash_key, host_of, parse_url, registered_domain
 from crawler.errors import InputError
-from crawler.policy.waste.site import Detectors, judge_url
+from crawler.policy.waste.records import Detectors
 
 MAX_SHARDS = 4096
 OTHER_TLDS = "*"
@@ -67,6 +67,9 @@ class Shard:
 
     def owner(self, url: str, host: str) -> int:
         if self.by == "url":
+            # Not at the top: every command loads this module, and the detectors bring in numpy.
+            from crawler.policy.waste.site import judge_url
+
             key = judge_url(url, _DETECTORS).key
         elif self.by == "tld":
             tld = tld_of(host)

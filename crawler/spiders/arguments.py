@@ -10,6 +10,7 @@ from crawler.config.values import checked, choice, flag, text, texts
 from crawler.content.seeds import read_seeds
 from crawler.errors import InputError
 from crawler.frontier.joining import Plan
+from crawler.policy import shards
 from crawler.policy.scope import MODES
 
 INCLUDES = ("links", "markdown", "structured", "seo")
@@ -37,7 +38,6 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "assets": flag,
     "external": choice("skip", "check"),
 }
-_READ_ELSEWHERE = ("shard", "shard_by", "shard_mode")
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +59,7 @@ class WebArguments:
 
     @classmethod
     def read(cls, given: dict[str, Any], spider: type) -> "WebArguments":
-        known = [*_READERS, *_READ_ELSEWHERE]
+        known = [*_READERS, *shards.ARGUMENTS]
         for name in given:
             # Others may be meant for a feed's name or a subclass, but a near miss is a slip.
             near = difflib.get_close_matches(name, known, 1, 0.8)

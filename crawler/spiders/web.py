@@ -160,6 +160,8 @@ class WebSpider(Spider):
         page = build_page(ticket.url, status, ticket.fetched_at, reading, ticket.facts)
         if self._extras.wanted:
             self._extras.complete(page, ticket, described)
+        if reading:
+            reading.document = None  # ten times the page's size, while the item may wait in a pipeline
         return [page]
 
 

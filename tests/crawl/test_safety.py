@@ -46,6 +46,7 @@ def test_credentials_stay_with_their_host_and_out_of_all_output(web, cli):
     site = web.site({"/": page("home", "/away"), "/away": moved(other.url())})
     own = {"HEADERS": {"X-Api-Key": "hush-key"}, "COOKIES": {"login": "hush-cookie"}}
     seed = site.url().replace("//", "//me:hush-word@")
+    cli.settings["AWS_SECRET_ACCESS_KEY"] = "hush-aws"
     run = cli.crawl(
         seed, scope="any", ALLOWED_NETWORKS="127.0.0.0/8", DOMAIN_SETTINGS={site.host: own}, LOG_LEVEL="DEBUG"
     )

@@ -4,12 +4,16 @@ from collections.abc import Sequence
 
 from crawler.policy.order.strategy import SCORE_LIMIT, Source, Strategy
 
+# Keeps a page's links in its own order, as if each were found a few microseconds after the one before.
+_NEXT_ON_PAGE = 4e-15
+
 
 class BreadthFirst(Strategy):
     """The shallowest first, and among those the oldest."""
 
     def score_links(self, source: Source, urls: Sequence[str], anchors: Sequence[str]) -> Sequence[float]:
-        return [-min(source.depth + 1, SCORE_LIMIT - 2) - source.sequence] * len(urls)
+        first = -min(source.depth + 1, SCORE_LIMIT - 2) - source.sequence
+        return [first - place * _NEXT_ON_PAGE for place in range(len(urls))]
 
 
 class DepthFirst(Strategy):
