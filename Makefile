@@ -35,10 +35,12 @@ programs:
 	@sh tests/install-programs.sh
 
 test: $(READY) programs
+	@$(BIN)/python -m compileall -q crawler
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -q -n 4 --dist worksteal
 
 bench: $(READY) programs
+	@$(BIN)/python -m compileall -q crawler
 	$(BIN)/python benchmarks/speed.py $(ARGS)

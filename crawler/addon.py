@@ -107,9 +107,9 @@ class Addon:
         if not any("cookie" in str(key).lower() for key in middlewares):
             middlewares.update({_COOKIES: None, "crawler.middlewares.cookies.CookiesMiddleware": 700})
         for switch, console in _CONSOLES.items():
-            # Even unused, they would cost a tenth of a second to import.
+            # Scrapy imports even a component that is set to None, and these take a tenth of a second.
             if not settings.getbool(switch):
-                settings["EXTENSIONS"].setdefault(console, None, "addon")
+                settings["EXTENSIONS_BASE"].pop(console, None)
         callers = {frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None)}
         if callers & _TRIAL_COMMANDS:
             _use_scratch_crawl(settings)

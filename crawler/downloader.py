@@ -6,7 +6,7 @@ Invariant: every request to a site passes the same gate. One that did not come f
 import asyncio
 import inspect
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextvars import ContextVar
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -29,6 +29,7 @@ from crawler.frontier.health import note_failure, note_success
 from crawler.frontier.robots import WITHIN_TURN
 from crawler.frontier.ticket import Ticket, item_source
 from crawler.net.errors import PrivateAddress
+from crawler.net.handler import HttpHandler
 from crawler.policy.politeness import delay_after
 from crawler.reasons import Reason, Refusal
 
@@ -58,9 +59,11 @@ class Downloader(ScrapyDownloader):
         self._renders_sites = any(site.render != "never" for site in self._frontier.config.sites.all())
         if self._renders_sites:
             self._renderer.check()
+        self._own_handlers: dict[str, Callable[[Request], Coroutine[Any, Any, Response]]] = {}
         for scheme in ("http", "https"):
-            if hasattr(handler := hooks.handler_for(self.handlers, scheme), "before_send"):
-                vars(handler).update(before_send=self._check_lease, keep_heads=self._frontier.config.warc_enabled)
+            if isinstance(handler := hooks.handler_for(self.handlers, scheme), HttpHandler):
+                handler.before_send, handler.keep_heads = self._check_lease, self._frontier.config.warc_enabled
+                self._own_handlers[scheme] = handler.download_request
 
     @cached_property
     def _renderer(self) -> "Renderer":
@@ -222,7 +225,9 @@ class Downloader(ScrapyDownloader):
         began = time.monotonic()
         try:
             self._check_lease(request)
-            response = await self.handlers.download_request_async(request)
+            # Scrapy would parse the whole URL to learn its scheme.
+            download = self._own_handlers.get(request.url.partition(":")[0], self.handlers.download_request_async)
+            response = await download(request)
         except asyncio.CancelledError:
             if not (ticket and ticket.interrupted and ticket.download):
                 raise

@@ -3,7 +3,6 @@
 import os
 import re
 import string
-import time
 from pathlib import Path
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
@@ -11,6 +10,7 @@ import msgspec
 
 from crawler.archive.messages import media_type
 from crawler.archive.records import Capture, Location, index_path
+from crawler.content.dates import utc_second
 
 _URL = re.compile(r"([^:/?#]*):/*(?:[^/?#]*@)?([^/?#]*)([^?#]*)\??([^#]*)")
 _WWW = re.compile(r"^www\d*\.")
@@ -36,7 +36,7 @@ def index_line(capture: Capture, location: Location, record_bytes: int) -> bytes
         "offset": str(location.offset),
         "filename": location.file,
     }
-    stamp = time.strftime("%Y%m%d%H%M%S", time.gmtime(capture.fetched_at))
+    stamp = utc_second(int(capture.fetched_at), "%Y%m%d%H%M%S")
     return f"{surt_key(entry['url'])} {stamp} ".encode() + msgspec.json.encode(entry) + b"\n"
 
 

@@ -6,8 +6,8 @@ import os
 import re
 import time
 import zlib
-from base64 import b32encode
 from hashlib import sha1
+from string import ascii_uppercase
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -16,9 +16,12 @@ from isal import igzip_lib
 
 from crawler.archive.messages import header_value, redacted_request_head, response_head
 from crawler.archive.records import FORMAT_FIELD, FORMAT_VERSION, Capture, Location
+from crawler.content.dates import utc_second
 
 # On HTML, ISA-L's level 0 saves a tenth of the time but is a quarter larger, and levels 2 and 3 gain 1% at most.
 _ISAL_LEVEL = 1
+_SMALL_BYTES = 1500  # not worth a Huffman table of its own
+_BASE32_PAIRS = [first + second for first, second in itertools.product(ascii_uppercase + "234567", repeat=2)]
 _CONTENT_CODINGS = frozenset({b"gzip", b"x-gzip", b"br", b"zstd", b"deflate"})
 _COMPRESSED_MAGIC = (b"\x1f\x8b", b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"wOFF", b"wOF2", b"PK\x03\x04")
 _BREAKS_A_FIELD = re.compile("[\x00-\x20\x7f-\xa0\ud800-\udfff]")
@@ -125,11 +128,13 @@ def _is_compressed(capture: Capture) -> bool:
 
 
 def _gzip(record: bytes) -> bytes:
-    return igzip_lib.compress(record, _ISAL_LEVEL, igzip_lib.COMP_GZIP)
+    return igzip_lib.compress(record, _ISAL_LEVEL if len(record) > _SMALL_BYTES else 0, igzip_lib.COMP_GZIP)
 
 
 def _digest(data: bytes) -> str:
-    return b32encode(sha1(data, usedforsecurity=False).digest()).decode()
+    """In base 32, several times quicker than the standard library's."""
+    bits = int.from_bytes(sha1(data, usedforsecurity=False).digest())
+    return "".join([_BASE32_PAIRS[bits >> shift & 1023] for shift in range(150, -1, -10)])
 
 
 def _field(text: str) -> str:
@@ -137,7 +142,7 @@ def _field(text: str) -> str:
 
 
 def _warc_date(seconds: float) -> str:
-    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{int(seconds % 1 * 1e6):06d}Z"
+    return f"{utc_second(int(seconds))}.{int(seconds % 1 * 1e6):06d}Z"
 
 
 def _json(value: Any) -> bytes:

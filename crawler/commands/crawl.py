@@ -11,12 +11,12 @@ from twisted.python.failure import Failure
 
 from crawler.console import printable
 from crawler.errors import CrawlError, InputError
-
-_GC_THRESHOLDS = (20_000, 20, 20)
+from crawler.tuning import tune_memory
 
 
 class Command(ScrapyCrawl):
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
+        tune_memory()
         from crawler.frontier.frontier import Frontier
 
         if len(args) != 1:
@@ -29,8 +29,8 @@ class Command(ScrapyCrawl):
         deferred_from_coro(process.crawl(crawler, **opts.spargs)).addErrback(self._refuse)
         # What is imported lives for ever, so the collector need not look at it again.
         gc.freeze()
-        gc.set_threshold(*_GC_THRESHOLDS)
         process.start()
+        gc.freeze()  # spares the full collection at exit
         frontier = Frontier.existing(crawler)
         if process.bootstrap_failed or (frontier and frontier.error):
             self.exitcode = self.exitcode or 1

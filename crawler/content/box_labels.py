@@ -43,7 +43,9 @@ def labelled_boxes(region: Region) -> list[LexborNode]:
         return []
     boxes: list[LexborNode] = []
     for node in islice(region.root.traverse(), 1, MAX_ELEMENTS):
-        if not _is_line(node) or not (match := _telltale((text := node.text(separator=" ").strip())[:MAX_PADDED_CHARS])):
+        if not _is_line(node) or not (
+            match := _telltale((text := node.text(separator=" ").strip())[:MAX_PADDED_CHARS])
+        ):
             continue
         if match["label"] and len(text) <= len(match["label"]) + 3:
             boxes += _box_under(node, region.root)

@@ -42,6 +42,9 @@ _CONTENT_ASIDE = re.compile(r"note|infobox|warning|caution|admonition|callout|pr
 _PRICE = re.compile(r"[$€£¥]\s?\d|\d\s?(?:[€£]|USD|EUR|GBP)")
 _WORD_BREAK = re.compile(r"[-_]+|(?<=[a-z])(?=[A-Z0-9])")
 
+_MAX_PLAIN = 8192
+_plain: set[str] = set()  # classes that name no box
+
 
 def content_of(body: LexborNode, ignored: list[LexborNode]) -> Region:
     region = Region(body.css_first("main") or body.css_first("[role=main]") or body, ignored)
@@ -80,7 +83,14 @@ def _named_boxes(root: LexborNode) -> dict[str, list[LexborNode]]:
         if (tag := _CANDIDATES.get(node.tag_id)) is None:
             continue
         attributes = node.attributes
+        # Most have only a class, and one that was met before.
+        if tag not in _FURNITURE and (not attributes or (len(attributes) == 1 and attributes.get("class") in _plain)):
+            continue
         kind = _kind_named(names[:MAX_NAME_CHARS]) if (names := attributes.get("class")) else None
+        if names and not kind and len(names) <= MAX_NAME_CHARS:
+            if len(_plain) >= _MAX_PLAIN:
+                _plain.clear()
+            _plain.add(names)
         if not kind and (name := attributes.get("id")):
             kind = _kind_named(name[:MAX_NAME_CHARS], whole=True)
         if not kind and "role" in attributes:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from datetime import UTC, date, datetime
 from email.utils import parsedate_to_datetime
+from functools import lru_cache
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -38,6 +39,11 @@ def epoch_seconds(text: str) -> float | None:
     """A date without a time zone is taken to be in UTC."""
     moment = parse_date(text)
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment else None
+
+
+@lru_cache(maxsize=16)  # a busy crawl asks for the same second hundreds of times
+def utc_second(seconds: int, form: str = "%Y-%m-%dT%H:%M:%S") -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime(form)
 
 
 def find_published(html: bytes, tree: LexborHTMLParser, elements: Elements, metas: dict[str, str]) -> str | None:

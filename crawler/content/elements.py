@@ -32,7 +32,7 @@ def _tag_id(name: str) -> int:
 
 
 _BLOCK_IDS = frozenset(map(_tag_id, _BLOCKS.split()))
-_PRE_ID = _tag_id("pre")
+_LINK_ID, _IFRAME_ID, _PRE_ID = map(_tag_id, ("a", "iframe", "pre"))
 _OTHERS = {_tag_id(name): (_MARKS.get(name), _GROUPS.get(name)) for name in _MARKS.keys() | _GROUPS.keys()}
 
 Elements = defaultdict[str, list[LexborNode]]
@@ -41,7 +41,7 @@ Elements = defaultdict[str, list[LexborNode]]
 def mark_and_sort(tree: LexborHTMLParser) -> Elements:
     """The elements of each group, in the page's order."""
     found: Elements = defaultdict(list)
-    follows_block = False
+    follows_block, add_anchor = False, found["anchor"].append
     for node in tree.root.traverse() if tree.root else ():
         tag_id = node.tag_id
         if tag_id in _BLOCK_IDS:
@@ -56,10 +56,14 @@ def mark_and_sort(tree: LexborHTMLParser) -> Elements:
             follows_block = True
             continue
         follows_block = False
-        if tag_id in _OTHERS:
+        if tag_id == _LINK_ID:
+            add_anchor(node)
+        elif tag_id in _OTHERS:
             marks, group = _OTHERS[tag_id]
             if group:
                 found[group].append(node)
+                if tag_id == _IFRAME_ID:
+                    found["iframe"].append(node)
             elif marks:
                 node.insert_before(marks[0])
                 node.insert_after(marks[1])

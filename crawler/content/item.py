@@ -1,8 +1,8 @@
 """The `web` spider's item. The live feed and exports from the archive both build it here."""
 
-import time
 from typing import Any, Literal, NotRequired, TypedDict
 
+from crawler.content.dates import utc_second
 from crawler.content.reading import Reading
 
 
@@ -76,4 +76,4 @@ def build_page(url: str, status: int | None, fetched_at: float, reading: Reading
 
 def timestamp(epoch_seconds: float) -> str:
     seconds, milliseconds = divmod(int(epoch_seconds * 1000), 1000)
-    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{milliseconds:03}Z"
+    return f"{utc_second(seconds)}.{milliseconds:03}Z"

@@ -18,6 +18,8 @@ PERMUTATIONS = np.zeros((2, SIGNATURE_BYTES), np.uint32)
 PERMUTATIONS[0] = np.frombuffer(shake_128(b"minhash").digest(4 * SIGNATURE_BYTES), "<u4") | 1
 
 _FACTORS = PERMUTATIONS[0, :, np.newaxis]
+_HALF, _MURMUR_SHIFT = np.uint32(16), np.uint32(13)
+_MURMUR_FACTORS = np.uint32(0x85EBCA6B), np.uint32(0xC2B2AE35)
 _BATCH_SHINGLES = 2048
 _CHANCE = 1 / 256
 _WANTED_RECALL = 0.94
@@ -26,7 +28,7 @@ _WANTED_RECALL = 0.94
 def signature(shingles: Hashes) -> bytes | None:
     """None when there is too little to compare: empty pages must match nothing."""
     # The first few nearly always settle it, without sorting them all.
-    if len(set(shingles[: 4 * MIN_SHINGLES].tolist())) < MIN_SHINGLES and len(distinct(shingles)) < MIN_SHINGLES:
+    if len(set(shingles[: 2 * MIN_SHINGLES].tolist())) < MIN_SHINGLES and len(distinct(shingles)) < MIN_SHINGLES:
         return None
     mixed = _murmur_finish(shingles)
     with np.errstate():
@@ -44,11 +46,11 @@ def _least(mixed: Hashes) -> Hashes:
 
 
 def _murmur_finish(hashes: Hashes) -> Hashes:
-    mixed: Hashes = hashes ^ (hashes >> np.uint32(16))
-    mixed *= np.uint32(0x85EBCA6B)
-    mixed ^= mixed >> np.uint32(13)
-    mixed *= np.uint32(0xC2B2AE35)
-    mixed ^= mixed >> np.uint32(16)
+    mixed: Hashes = hashes ^ (hashes >> _HALF)
+    mixed *= _MURMUR_FACTORS[0]
+    mixed ^= mixed >> _MURMUR_SHIFT
+    mixed *= _MURMUR_FACTORS[1]
+    mixed ^= mixed >> _HALF
     return mixed
 
 

@@ -6,6 +6,7 @@ Text is UTF-8, with a vertical tab or a form feed wherever an element starts or 
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -50,13 +51,16 @@ _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 
 class _Rule(NamedTuple):
     cues: list[bytes]  # the pattern is tried only near one of these, since searching for a literal is far cheaper
-    pattern: re.Pattern[bytes]
+    source: bytes
 
 
 def _rule(cues: str, *patterns: str) -> _Rule:
     """In the patterns, a space outside brackets stands for any short run of white space."""
     source = re.sub(r"(\[[^]]*])| (\?)?", lambda m: m[1] or (r"\s{0,40}" if m[2] else r"\s{1,40}"), "|".join(patterns))
-    return _Rule(cues.encode().split(b"|"), re.compile(source.replace("[mµ]", "(?:m|µ)").encode()))
+    return _Rule(cues.encode().split(b"|"), source.replace("[mµ]", "(?:m|µ)").encode())
+
+
+_compiled = cache(re.compile)  # on first need, since most crawls meet few of the cues
 
 
 # Digits are zeros in the text where cues are sought.
@@ -140,7 +144,7 @@ def _single_spaced(text: bytes) -> bytes:
 
 def _matches(rule: _Rule, lowered: bytes, shape: bytes) -> Iterator[tuple[int, int]]:
     for start, end in _windows(rule.cues, shape, needs_digit=rule not in _AGES):
-        for match in rule.pattern.finditer(lowered, start, end):
+        for match in _compiled(rule.source).finditer(lowered, start, end):
             at = match.start()
             if not (match.lastgroup and _NAMES_AN_EVENT.search(lowered, max(at - 45, 0), at)):
                 yield match.span()

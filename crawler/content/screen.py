@@ -22,10 +22,12 @@ _MAX_BYTES = 384 * 1024
 _MAX_TAGS = 32_768
 _HARMLESS_DEPTH = 4_096
 _ELEMENT_BYTES = 1_000
-_LONG_TAG = re.compile(
-    rb"""<(?:[a-zA-Z]|/[a-zA-Z])(?![^>=]{0,64}+(?:>|(?:=(?:"[^"]{0,4096}+"|'[^']{0,4096}+'|[^\s>"'][^\s>]{0,4096}+)"""
-    rb"""[^>=]{0,64}+){1,32}+>))"""
+_SMALL_BYTES = 64 * 1024
+_NOT_SHORT = (
+    rb"""(?![^>=]{0,64}+(?:>|(?:=(?:"[^"]{0,4096}+"|'[^']{0,4096}+'|[^\s>"'][^\s>]{0,4096}+)[^>=]{0,64}+){1,32}+>))"""
 )
+_LONG_TAG = re.compile(rb"<(?:[a-zA-Z]|/[a-zA-Z])" + _NOT_SHORT)
+_LONG_START_TAG = re.compile(rb"<[a-zA-Z]" + _NOT_SHORT)
 
 # A name is read as one number: the low five bits of each of its first letters, which ignores case.
 _LETTER_BITS, _CASELESS_BITS = np.uint64(0x4040404040404040), np.uint64(0x1F1F1F1F1F1F1F1F)
@@ -50,7 +52,11 @@ def is_ordinary(html: bytes) -> bool:
         return False
     # A tag in the last few bytes is too late to matter.
     readable = max(0, len(html) - 9)
-    starts = (np.frombuffer(html, np.uint8, readable) == ord("<")).nonzero()[0]
+    is_start = np.frombuffer(html, np.uint8, readable) == ord("<")
+    if len(html) <= _SMALL_BYTES and _most_copied_bytes(int(np.count_nonzero(is_start)), len(html)) <= MAX_COPIED_BYTES:
+        # However such a page is nested, it costs less than an honest one of the largest size.
+        return not _LONG_START_TAG.search(html)
+    starts = is_start.nonzero()[0]
     if len(starts) > _MAX_TAGS or _LONG_TAG.search(html):
         return False
     if len(starts) < 32:
@@ -75,6 +81,11 @@ def is_ordinary(html: bytes) -> bool:
     copy_bytes = _ELEMENT_BYTES + int(((starts[formats + 1] - starts[formats]) * ~ends).max())
     allowed = MAX_COPIED_BYTES // (copy_bytes * len(starts))
     return len(formats) <= allowed or _greatest_depth(slots[formats], ends) <= allowed
+
+
+def _most_copied_bytes(tags: int, page_bytes: int) -> int:
+    """If half of the tags open formatting elements, and each of the others has them all copied."""
+    return tags * (tags * _ELEMENT_BYTES // 4 + page_bytes)
 
 
 def _greatest_depth(names: np.ndarray, is_end: np.ndarray) -> int:

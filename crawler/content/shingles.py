@@ -1,5 +1,6 @@
 """Text as arrays of hashes: words, shingles of four words, and chunks of shingles. Nothing here loops over words."""
 
+import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -19,6 +20,8 @@ _BIT_6_OF_EACH_BYTE = np.uint64(0x4040404040404040)
 _ODD_64 = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB4F)
 _PLACE_FACTORS = np.uint32(0x9E3779B1), np.uint32(0x85EBCA77), np.uint32(0xC2B2AE3D)
 _CHUNK_ANCHOR_BELOW = np.uint32(1 << 28)  # one shingle in 16
+_ONE, _FOLD_64, _FOLD_32 = np.uint64(1), np.uint64(29), np.uint32(15)
+_HIGH_HALF = int(sys.byteorder == "little")
 _NEWLINE = ord("\n")
 
 # Characters beyond ASCII, told apart by the first two bytes of their UTF-8.
@@ -71,19 +74,25 @@ def split_words(blocks: Sequence[str]) -> Words:
     utf8 = np.frombuffer(raw, np.uint8)
     in_word = np.frombuffer(raw.translate(_WORD_BYTES), np.bool_)
     if text.isascii():
-        edges = (in_word[1:] != in_word[:-1]).nonzero()[0] + 1
-        starts, ends = edges[::2], edges[1::2]
+        edges = (in_word[1:] != in_word[:-1]).nonzero()[0]
+        starts, ends = edges[::2] + 1, edges[1::2] + 1
     else:
         starts, ends = _edges_beyond_ascii(utf8, in_word.copy())
     lengths = ends - starts
     eights: NDArray[np.uint64] = np.ndarray(len(raw) - 7, "<u8", raw, strides=(1,))
     used = _FIRST_BYTES.take(lengths, mode="clip")
-    head, tail = eights[starts] & used, eights[np.maximum(starts, ends - 8)] & used
-    mixed = head * _ODD_64[0]
-    mixed ^= mixed >> np.uint64(29)
-    hashes = (((mixed + tail + lengths.view(np.uint64)) * _ODD_64[1]) >> np.uint64(32)).astype(np.uint32)
+    head, tail = eights[starts], eights[np.maximum(starts, ends - 8)]
+    head &= used
+    tail &= used
     # Of the bytes in words, only digits have neither of the two top bits.
-    has_digit = (~(head | (head >> np.uint64(1))) & used & _BIT_6_OF_EACH_BYTE) != 0
+    used &= _BIT_6_OF_EACH_BYTE
+    has_digit = (head | (head >> _ONE)) & used != used
+    head *= _ODD_64[0]
+    head ^= head >> _FOLD_64
+    head += tail
+    head += lengths.view(np.uint64)
+    head *= _ODD_64[1]
+    hashes = head.view(np.uint32)[_HIGH_HALF::2].copy()
     opens_block = np.zeros(len(starts) + 1, np.bool_)
     opens_block[starts.searchsorted((utf8 == _NEWLINE).nonzero()[0])] = True
     return Words(hashes, has_digit, opens_block[:-1], starts, ends, utf8)
@@ -126,7 +135,7 @@ def roll(word_hashes: Hashes, reaches: tuple[Mask, ...]) -> Hashes:
     hashes = word_hashes.copy()
     for distance, (factor, reach) in enumerate(zip(_PLACE_FACTORS, reaches, strict=True), 1):
         hashes[:-distance] += word_hashes[distance:] * factor * reach
-    hashes ^= hashes >> np.uint32(15)
+    hashes ^= hashes >> _FOLD_32
     hashes *= _PLACE_FACTORS[1]
     return hashes
 
@@ -141,9 +150,11 @@ def covered(chosen: Mask, reaches: tuple[Mask, ...]) -> Mask:
 
 def distinct(hashes: Hashes) -> Hashes:
     """Sorted, without repeats. Several times quicker than np.unique on a page's worth."""
-    ordered = np.sort(hashes)
-    first = np.ones(len(ordered), np.bool_)
-    first[1:] = ordered[1:] != ordered[:-1]
+    ordered = hashes.copy()
+    ordered.sort()
+    first = np.empty(len(ordered), np.bool_)
+    first[:1] = True
+    np.not_equal(ordered[1:], ordered[:-1], out=first[1:])
     return ordered[first]
 
 

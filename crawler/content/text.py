@@ -25,7 +25,7 @@ def extract_text(tree: LexborHTMLParser, elements: Elements) -> tuple[list[str],
     stray_titles = [node for node in elements["title"] if node.parent and node.parent.tag != "head"]
     for node in elements["script"] + elements["unseen"] + stray_titles:
         node.decompose(recursive=False)
-    for node in tree.tags("iframe"):
+    for node in elements["iframe"]:
         if fallback := node.first_child:
             fallback.decompose(recursive=False)
     body = tree.body
@@ -87,6 +87,8 @@ def _split_blocks(text: str) -> list[str]:
     has_layout = LINE_MARK in text or _KEPT_SPACE in text
     if has_layout:
         text = _BLANK_LINE.sub(BLOCK_MARK, text)
+    elif "  " not in text:
+        return list(filter(None, map(str.strip, text.split(BLOCK_MARK))))
     blocks = []
     for block in filter(str.strip, text.split(BLOCK_MARK)):
         if has_layout and (LINE_MARK in block or _KEPT_SPACE in block):

@@ -1,10 +1,14 @@
 """What a failed download means."""
 
+import sys
+
 from scrapy.exceptions import CannotResolveHostError, DownloadConnectionRefusedError, IgnoreRequest
 from scrapy.settings import BaseSettings
 from scrapy.utils.misc import load_object
 
 from crawler.net.errors import CertificateError
+
+_TWISTED_HANDLER = "scrapy.core.downloader.handlers.http11"
 
 
 class Interrupted(IgnoreRequest):
@@ -20,7 +24,11 @@ class Unchanged(IgnoreRequest):
 
 
 def transient_errors(settings: BaseSettings) -> tuple[type[BaseException], ...]:
-    return tuple(map(load_object, settings.getlist("RETRY_EXCEPTIONS")))
+    named = settings.getlist("RETRY_EXCEPTIONS")
+    if _TWISTED_HANDLER not in sys.modules:
+        # It is not in use, so it raises nothing, and it is slow to import.
+        named = [each for each in named if not str(each).startswith(_TWISTED_HANDLER)]
+    return tuple(map(load_object, named))
 
 
 def is_connection_failure(error: BaseException) -> bool:

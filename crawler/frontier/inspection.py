@@ -73,9 +73,10 @@ class Inspection:
     def _learn(self, ticket: Ticket, status: int, document: Document | None) -> None:
         site, record = ticket.site, ticket.record
         assert record
-        new_links = [each.url for each in ticket.targets if not each.observed and each.host == site.host]
-        for target in ticket.targets:
-            target.observed |= target.host == site.host
+        unobserved = [each for each in ticket.targets if not each.observed and each.host == site.host]
+        new_links = [each.url for each in unobserved]
+        for target in unobserved:
+            target.observed = True
         findings = site.judge.observe(ticket.url, ticket.referrer, status, document, new_links, record.group)
         site.unsaved = True
         ticket.past.flags = findings.flags

@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 # SQLite gives up the interpreter lock at every row, and would wait behind a busy event loop to get it back each time.
 # Standing aside for this long costs the loop only the time that the store's work needs anyway.
-_STAND_ASIDE_SECONDS = 0.02
+_STAND_ASIDE_SECONDS = 0.05
 
 
 class StoreThread:
@@ -21,7 +21,7 @@ class StoreThread:
 
     def __init__(self) -> None:
         self._executor = ThreadPoolExecutor(1, "store")
-        self._calls = 0
+        self._calls = self._slow_calls = 0
 
     async def call(self, work: Callable[[Store], T]) -> T:
         try:
@@ -32,10 +32,14 @@ class StoreThread:
             raise
         self._calls += 1
         try:
-            if self.store.in_process and self._calls == 1 and wait([future], _STAND_ASIDE_SECONDS).done:
+            if self.store.in_process and not self._slow_calls and wait([future], _STAND_ASIDE_SECONDS).done:
                 await asyncio.sleep(0)
                 return future.result()
-            return await asyncio.wrap_future(future)
+            self._slow_calls += 1
+            try:
+                return await asyncio.wrap_future(future)
+            finally:
+                self._slow_calls -= 1
         finally:
             self._calls -= 1
 

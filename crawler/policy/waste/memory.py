@@ -24,8 +24,9 @@ class TextMemory(msgspec.Struct, array_like=True):
         """Remember the hashes, and say which were known already."""
         if self.entries >= _GENERATION_ENTRIES or not self.newer:
             self.newer, self.older, self.entries = bytearray(_GENERATION_BYTES), bytes(self.newer), 0
-        slots = (hashes >> np.uint32(32 - _SLOT_BITS)).astype(np.intp)
-        bits = _BITS.take((hashes >> np.uint32(5)) & np.uint32(len(_BITS) - 1))
+        slots = hashes.astype(np.intp)
+        bits = _BITS.take((slots >> 5) & (len(_BITS) - 1))
+        slots >>= 32 - _SLOT_BITS
         newer = np.frombuffer(self.newer, np.uint32)
         known: Mask = newer.take(slots) & bits == bits
         self.entries += len(hashes) - int(np.count_nonzero(known))
