@@ -1,4 +1,4 @@
-"""Sets Python's collector and the C allocator up for a crawl. Only our own commands do this, as they own the process."""
+"""Sets Python's collector and the C allocator up for a crawl. Only our own commands do: they own the process."""
 
 import contextlib
 import ctypes

@@ -11,4 +11,4 @@ def need_chromium():
     for name in ("chromium", "chromium-browser", "google-chrome"):
         if path := shutil.which(name):
             return path
-    (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
+    return (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
