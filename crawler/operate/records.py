@@ -12,7 +12,6 @@ from crawler.config import Config
 from crawler.content.urls import hash_key, host_of
 from crawler.frontier.links import check_key
 from crawler.frontier.memory import Past, SiteState, unpack_past, unpack_site_state
-from crawler.frontier.requests import stored_referrer
 from crawler.frontier.site import detectors_of
 from crawler.model import Details, Record, Status, lengthen, unpack_details
 from crawler.policy.waste.site import SiteJudge, judge_url
@@ -52,7 +51,7 @@ class Records:
         host, best = host_of(url), None
         for key in self._keys(url, host):
             if record := self._store.lookup(host, key):
-                found = _unpack(record, host)
+                found = unpack_found(record, host)
                 if record.status <= Status.FAILED:
                     return found
                 if best is None or not best.url:
@@ -71,9 +70,8 @@ class Records:
             yield hash_key(f"start 0 {fingerprint(Request(url)).hex()}")
 
 
-def _unpack(record: Record, host: str) -> Found:
+def unpack_found(record: Record, host: str) -> Found:
     details = unpack_details(record.details)
     parent = record.parent_details and lengthen(unpack_details(record.parent_details).location, host)
     past = unpack_past(record.history) if record.history else Past()
-    referrer = details.referrer or parent or (stored_referrer(details.request) if details.request else None)
-    return Found(lengthen(details.location, host), record, details, past, referrer)
+    return Found(lengthen(details.location, host), record, details, past, details.referrer or parent or None)
