@@ -26,6 +26,10 @@ _MAX_DEPTH = 65_535
 _MAX_HEAD_START, _HEAD_START_STEP = 0.1, 1e-9
 
 
+def start_key(fingerprint: bytes, repeats: int = 0) -> int:
+    return hash_key(f"start {repeats} {fingerprint.hex()}")
+
+
 class Intake:
     def __init__(
         self,
@@ -120,7 +124,7 @@ class Intake:
             repeats = self._starts[fingerprint]
             if repeats or len(self._starts) < _MAX_RECENT:
                 self._starts[fingerprint] += 1
-            return hash_key(f"start {repeats} {fingerprint.hex()}")
+            return start_key(fingerprint, repeats)
         if request.dont_filter or self._redirects_to_itself(request, url, host):
             page = self._open_page()
             repeats_with_page = not request.dont_filter or meta.get("is_start_request")

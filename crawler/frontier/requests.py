@@ -71,13 +71,6 @@ def load_request(url: str, stored: bytes, spider: Spider) -> Request:
         raise Unreadable(f"{type(error).__name__}: {error}") from None
 
 
-def stored_referrer(stored: bytes) -> str | None:
-    """Needs neither the spider nor its classes."""
-    _, *parts = msgspec.msgpack.decode(stored)[0]
-    headers = _thaw(dict(zip(parts[::2], parts[1::2], strict=True)).get("headers")) or {}
-    return next((value.decode("latin-1") for value in headers.get(b"Referer", ())), None)
-
-
 def _own_state(request: Request) -> dict[str, Any]:
     members = (each for base in type(request).__mro__ if base not in Request.__mro__ for each in vars(base).items())
     slots = [name for name, member in members if isinstance(member, MemberDescriptorType) and hasattr(request, name)]

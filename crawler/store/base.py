@@ -11,7 +11,7 @@ Any call may raise StoreUnavailable, and may then have been applied in whole, in
 safe: at worst a gain or a tally counts twice.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
@@ -121,6 +121,9 @@ class Store(Protocol):
 
     def scan_queue(self) -> Iterator[tuple[str, list[Record]]]:
         """Every queued URL, in bounded chunks by host and without `parent_details`. Other calls may come between."""
+
+    def scan_skipped(self, wanted: Callable[[str], bool]) -> Iterator[tuple[str, list[Record]]]:
+        """Likewise the SKIPPED and REFUSED URLs of the wanted hosts, with `parent_details`. One may come twice."""
 
     def rescore(self, scores: Mapping[str, Mapping[int, float]], *, sites_by_size: bool = False) -> None:
         """Overwrite, by host and key, the scores of URLs that are still queued, and rank their sites anew."""

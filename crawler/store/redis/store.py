@@ -1,6 +1,6 @@
 """The contract's calls, for one named crawl in a Redis that may hold others."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from itertools import chain, islice
 from typing import Any
@@ -119,6 +119,21 @@ class RedisStore:
             found = dict(zip(next_chunks, results, strict=True))
             next_chunks = {host: chunk for host, (_, chunk) in found.items() if chunk}
             yield from ((host, wire.unpack_records(values)) for host, (values, _) in found.items() if values)
+
+    def scan_skipped(self, wanted: Callable[[str], bool]) -> Iterator[tuple[str, list[Record]]]:
+        for slot in self._slots.partitions:
+            cursor = None
+            while cursor != 0:
+                cursor, sites = self._caller.one(command("HSCAN", slot + "sites", cursor or 0, "COUNT", 500))
+                for host in filter(wanted, map(bytes.decode, sites)):
+                    yield from self._scan_skipped(slot, host)
+
+    def _scan_skipped(self, slot: str, host: str) -> Iterator[tuple[str, list[Record]]]:
+        cursor = None
+        while cursor != b"0":
+            values, cursor = self._caller.one(script("skipped", slot, host, cursor or 0))
+            if values:
+                yield host, wire.unpack_records(values)
 
     def rescore(self, scores: Mapping[str, Mapping[int, float]], *, sites_by_size: bool = False) -> None:
         calls = (

@@ -1,7 +1,7 @@
 """The contract's calls, and what belongs to the whole crawl."""
 
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from crawler.model import Record, Status
 from crawler.store.base import (
@@ -194,6 +194,16 @@ class SqliteStore(Database):
                 ):
                     after = rows[-1][0]
                     yield host, [to_record(row, 0.0) for row in rows]
+
+    def scan_skipped(self, wanted: Callable[[str], bool]) -> Iterator[tuple[str, list[Record]]]:
+        query = f"{SELECT_RECORDS} AND u.key > ? AND u.status IN (?, ?) ORDER BY u.key LIMIT {_SCAN_CHUNK}"
+        number = 0
+        while sites := self._rows("SELECT id, host FROM sites WHERE id > ? ORDER BY id LIMIT 1000", number):
+            for number, host in sites:
+                after = -1
+                while wanted(host) and (rows := self._rows(query, number, after, Status.SKIPPED, Status.REFUSED)):
+                    after = rows[-1][0]
+                    yield host, [to_record(row, self.now()) for row in rows]
 
     def rescore(self, scores: Mapping[str, Mapping[int, float]], *, sites_by_size: bool = False) -> None:
         with self._transaction() as now:
