@@ -42,7 +42,7 @@ _COMPONENTS: dict[str, dict[str, int | str | None]] = {
         "crawler.extensions.start_urls.RedisStartUrls": 0,
         "crawler.extensions.summary.Summary": 0,
     },
-    "DOWNLOAD_HANDLERS": {"http": _HANDLER, "https": _HANDLER, **dict.fromkeys(("file", "ftp", "data", "s3"))},
+    "DOWNLOAD_HANDLERS": {"http": _HANDLER, "https": _HANDLER, **dict.fromkeys(("file", "ftp", "s3"))},
     "FEED_STORAGES": dict.fromkeys(("", "file"), "crawler.feeds.storage.LocalFeedStorage"),
     "FEED_EXPORTERS": {
         **dict.fromkeys(("jsonlines", "jsonl", "jl"), "crawler.feeds.exporters.JsonLinesExporter"),

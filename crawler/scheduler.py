@@ -2,6 +2,7 @@
 
 import logging
 from typing import Self
+from zlib import crc32
 
 from scrapy import Request, Spider
 from scrapy.core.scheduler import BaseScheduler
@@ -54,6 +55,8 @@ class Scheduler(BaseScheduler):
         frontier.plan.anew_if_finished = not _persists_by_choice(self._crawler)
         if prepare := getattr(spider, "prepare_frontier", None):
             prepare(frontier)
+        else:
+            frontier.plan.arguments = _argument_hashes(spider)
         frontier.leases.limits_waiting_pages = not frontier.plan.reads_pages
         frontier.gate.wake_engine = hooks.waker(engine)
         frontier.sync.is_seeding = lambda: hooks.is_starting(engine)
@@ -126,3 +129,11 @@ def _persists_by_choice(crawler: Crawler) -> bool:
     """scrapy-redis's users expect seen URLs to outlast a run if they say so, and a RedisSpider is never finished."""
     chosen = (crawler.settings.getpriority("SCHEDULER_PERSIST") or 0) > SETTINGS_PRIORITIES["addon"]
     return chosen or hasattr(crawler.spider, "redis_key")
+
+
+def _argument_hashes(spider: Spider) -> dict[str, int]:
+    """Scrapy keeps arguments only as attributes. The hashes are too short to give a password away."""
+    given = {name: value for name, value in vars(spider).items() if isinstance(value, str) and name[:1] != "_"}
+    if isinstance(urls := getattr(spider, "start_urls", None), list):
+        given["start_urls"] = " ".join(sorted(map(str, urls)))
+    return {name: crc32(ascii(value).encode()) & 0xFFF for name, value in given.items()}

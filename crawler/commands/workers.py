@@ -10,6 +10,8 @@ from scrapy import Spider
 from scrapy.commands import BaseRunSpiderCommand
 from scrapy.crawler import AsyncCrawlerProcess, Crawler
 from scrapy.spiderloader import get_spider_loader
+from scrapy.utils.conf import build_component_list
+from scrapy.utils.misc import load_object
 
 from crawler.commands import crawl
 from crawler.config.values import checked, whole
@@ -69,6 +71,7 @@ class Command(CrawlCommand, BaseRunSpiderCommand):
         class WorkersCrawl(crawl.Command):
             def _create_crawler(self, spidercls: type[Spider] | str) -> Crawler:
                 crawlers.append(super()._create_crawler(spidercls))
+                _check_addon(crawlers[0])
                 child.adopt(crawlers[0])
                 return crawlers[0]
 
@@ -84,6 +87,14 @@ class Command(CrawlCommand, BaseRunSpiderCommand):
         frontier = Frontier.existing(crawlers[0])
         gave_up = frontier is None or frontier.error or frontier.before is None
         return FAILED if command.exitcode == 1 and gave_up else command.exitcode
+
+
+def _check_addon(crawler: Crawler) -> None:
+    from crawler.addon import Addon
+
+    addons = map(load_object, build_component_list(crawler.settings["ADDONS"]))
+    if not any(isinstance(each, type) and issubclass(each, Addon) for each in addons):
+        raise InputError('Workers can share a crawl only through the add-on: set ADDONS = {"crawler.Addon": 0}')
 
 
 def _cores() -> int:

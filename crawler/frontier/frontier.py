@@ -229,6 +229,8 @@ class Frontier:
         self.intake.unstored.queue_sources_again()
         if await self.sync.stop():
             with contextlib.suppress(StoreUnavailable):
-                self.after = await self.thread.call(lambda store: leave(store, self.config, self.plan, reason))
+                self.after = await self.thread.call(
+                    lambda store: leave(store, self.config, self.plan, reason, is_seeding=self.sync.is_seeding())
+                )
         await asyncio.to_thread(self.output.close)
         self.thread.close()

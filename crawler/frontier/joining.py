@@ -23,6 +23,9 @@ from crawler.store.batch import Batch, Heartbeat
 _ORDER_SETTING = "order_setting"
 # The values of FINISHED: nothing more is planned, or only the visits that RECRAWL_ENABLED asked for.
 _FOR_GOOD, _UNTIL_REVISITS = "true", "revisits"
+_ARGUMENTS = "arguments"
+# A run that ends for one of these was cut short, even if nothing is queued.
+_INTERRUPTIONS = ("shutdown", "error", "start_error", "memusage_exceeded")
 _SIGN_OF_LIFE_SECONDS = 2.0
 
 
@@ -33,10 +36,12 @@ class Plan:
     reads_pages: bool = False  # it is `web`, or built on it
     fresh: bool = False
     anew_if_finished: bool = False
+    only_joins: bool = False  # it is part of a run that has begun, and may have ended just before it came
     needs_seeds: bool = False
     seeds: Callable[[], Iterable[str]] | None = None
     scope: dict[str, Any] = field(default_factory=dict)  # the fields of ScopeOptions that were given
     topic: str | None = None
+    arguments: dict[str, int] = field(default_factory=dict)  # another spider's, each as a short hash
 
 
 def join(store: Store, config: Config, plan: Plan, control: Control, worker: str) -> tuple[Totals, list[str]]:
@@ -48,7 +53,8 @@ def join(store: Store, config: Config, plan: Plan, control: Control, worker: str
                 f"a killed one on Redis counts for {config.frontier_lease_seconds:g} s more."
             )
         meta = store.meta()
-        wanted = config.scheduler_flush_on_start or (plan.anew_if_finished and _has_ended(store, config, meta))
+        anew = plan.anew_if_finished and not plan.only_joins and _has_ended(store, config, meta)
+        wanted = config.scheduler_flush_on_start or anew
         over = plan.fresh or (wanted and not _has_live_worker(store))
         # Before anything is cleared or written, so that a mistake costs nothing.
         changes, messages = _options({} if over else meta, config, plan)
@@ -69,14 +75,16 @@ def join(store: Store, config: Config, plan: Plan, control: Control, worker: str
     return totals, messages
 
 
-def leave(store: Store, config: Config, plan: Plan, reason: str) -> Totals:
+def leave(store: Store, config: Config, plan: Plan, reason: str, *, is_seeding: bool) -> Totals:
     """Blocks. Returns what the crawl held at the end of this run."""
     totals = store.totals()
+    # As when a spider closes itself on its last page: a run that resumed would fetch nothing.
+    nothing_left = not (reason in _INTERRUPTIONS or is_seeding or totals.counts[Status.QUEUED])
     if not config.scheduler_persist:
         with store.exclusive():
             if not store.workers():
                 store.clear()
-    elif reason == "finished" and plan.anew_if_finished:
+    elif plan.anew_if_finished and (reason == "finished" or (nothing_left and not store.workers())):
         if not any(count > 0 for name, count in store.tallies().items() if name.startswith(INTERVAL_TALLIES)):
             store.set_meta({FINISHED: _FOR_GOOD})
         elif _revisits_are_on(config):
@@ -114,6 +122,14 @@ def _options(meta: dict[str, str], config: Config, plan: Plan) -> tuple[dict[str
     changes[SCOPE] = msgspec.json.encode(options).decode()
     if SCOPE in meta and options != stored:
         messages.append("The scope has changed. It applies to links found from now on.")
+    earlier = msgspec.json.decode(meta.get(_ARGUMENTS, "{}"), type=dict[str, int])
+    if plan.arguments:
+        changes[_ARGUMENTS] = msgspec.json.encode(plan.arguments).decode()
+    if differing := [name for name, value in plan.arguments.items() if earlier.get(name, value) != value]:
+        messages.append(
+            f"Another run of the crawl {config.crawl_name!r} had a different {', '.join(differing)}, and this run "
+            "shares its requests. To keep them apart, give each its own -s CRAWL_NAME=NAME."
+        )
     order, topic = meta.get(ORDER, DEFAULT_ORDER), plan.topic or meta.get(TOPIC)
     wanted = config.crawl_order or ("focused" if plan.topic else "")
     if wanted and wanted != meta.get(_ORDER_SETTING):

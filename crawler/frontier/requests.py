@@ -126,7 +126,8 @@ def _freeze(value: Any) -> Any:
     if isinstance(value, Enum):
         return ["enum", _class_name(cls), _freeze(value.value)]
     if _is_item_class(cls):
-        return ["item", _class_name(cls), _freeze(dict(ItemAdapter(value)))]
+        derived = {} if isinstance(value, Item) else getattr(value, "__dict__", {})  # by `__post_init__`, say
+        return ["item", _class_name(cls), _freeze(derived | dict(ItemAdapter(value)))]
     raise Unstorable(f"a {cls.__name__}")
 
 

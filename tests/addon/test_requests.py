@@ -83,3 +83,16 @@ def test_nothing_read_from_a_store_is_unpickled_since_no_module_could():
                 imported |= {getattr(node, "module", None), *(alias.name for alias in node.names)}
     assert "msgspec" in imported
     assert not imported & {"pickle", "marshal", "shelve", "picklecompat"}
+
+
+@dataclass
+class Product:
+    name: str
+
+    def __post_init__(self):
+        self.slug = self.name.lower()
+
+
+def test_a_dataclass_keeps_the_attributes_that_are_not_fields():
+    back = through_store(scrapy.Request(URL, meta={"product": Product("Pen")}))
+    assert vars(back.meta["product"]) == {"name": "Pen", "slug": "pen"}

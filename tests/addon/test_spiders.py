@@ -10,6 +10,20 @@ from tests.support.project import THEIR_PROJECT, run_spider, start_spider
 from tests.support.web import Answer, file, moved, page, tree
 
 SELECT_REACTOR = "twisted.internet.selectreactor.SelectReactor"
+LATEST = """
+import scrapy
+
+class Latest(scrapy.Spider):
+    name = "latest"
+
+    async def start(self):
+        yield {"text": (await self.crawler.engine.download_async(scrapy.Request("data:,inline"))).text}
+        yield scrapy.Request(self.home)
+
+    def parse(self, response):
+        yield {"url": response.url}
+        raise scrapy.exceptions.CloseSpider("reached old news")
+"""
 
 
 def test_a_spider_works_as_it_does_without_the_addon_but_politely(web, either_cli):
@@ -62,7 +76,7 @@ def test_an_unfinished_run_resumes_and_a_finished_one_starts_anew(web, cli):
     tried = run_spider(cli, "rules", command=["parse", aside.url(), "-c", "page", "--spider"], home=site.url("/0"))
     assert tried.items == [{"url": aside.url()}]
     second = run_spider(cli, "rules", home=site.url("/0"))
-    assert "Resuming" in second.stderr
+    assert "Resuming" in second.stderr and "different" not in second.stderr
     assert sorted(item["url"] for item in first.items + second.items) == wanted
     assert len(site.fetched) == 30
 
@@ -70,6 +84,14 @@ def test_an_unfinished_run_resumes_and_a_finished_one_starts_anew(web, cli):
     assert sorted(third.items, key=str) == sorted(({"url": url} for url in wanted), key=str)
     assert "'finish_reason': 'finished'" in third.stderr
     assert not intranet.visits
+
+
+def test_a_spider_that_closes_itself_with_nothing_queued_starts_anew(web, cli):
+    site = web.site(tree(1))
+    (cli.folder / "latest.py").write_text(LATEST)
+    for _ in range(2):
+        run = run_spider(cli, "latest.py", command=["runspider"], home=site.url("/0"))
+        assert run.items == [{"text": "inline"}, {"url": site.url("/0")}]
 
 
 def test_the_shell_fetches_pages_and_files(web, cli):
@@ -83,9 +105,10 @@ def test_the_shell_fetches_pages_and_files(web, cli):
 
 def test_requests_in_memory_are_made_again_after_a_stop(web, cli):
     site = web.site(tree(13))
-    first = start_spider(cli, "closures", home=site.url("/0"), DOWNLOAD_DELAY=0.2)
+    first = start_spider(cli, "closures", home=site.url("/0"), colour="red", DOWNLOAD_DELAY=0.2)
     first.until(lambda: len(first.items) >= 3).send(signal.SIGINT).wait()
-    second = run_spider(cli, "closures", home=site.url("/0"))
+    second = run_spider(cli, "closures", home=site.url("/0"), colour="blue")
+    assert "had a different colour, and this run shares its requests" in second.stderr
     assert (first.pages | second.pages).keys() == {site.url(f"/{n}") for n in range(13)}
 
 

@@ -99,6 +99,7 @@ def test_all_stop_together(cli, web, how):
     [
         (["-a", "scope=sideways"], "-a scope must be"),
         (["-o", "-:jsonl"], "mix their items"),
+        (["-s", 'ADDONS={"crawler.Addon": null}'], "only through the add-on"),
     ],
 )
 def test_bad_arguments_are_refused_once(cli, web, words, complaint):

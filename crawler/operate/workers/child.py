@@ -116,6 +116,7 @@ class Reporter(Summary):
         self._child: Child = vars(crawler)["child"]
         self._frontier = Frontier.of(crawler)
         self._frontier.greets = self._child.leads
+        self._frontier.plan.only_joins = not self._child.leads
         crawler.signals.connect(self._started, signals.engine_started)
 
     def _started(self) -> None:
