@@ -28,6 +28,7 @@ T = TypeVar("T")
 
 _SNAPSHOT = files("crawler.render").joinpath("snapshot.js").read_text()
 _HEAD = re.compile(r"<head(?:\s[^>]*)?>|$")
+_BASE = re.compile(r"<base\s[^<>]*\bhref=")
 _MAX_BROWSERS, _MAX_CRASHES = 3, 2
 
 
@@ -109,7 +110,7 @@ async def _snapshot(page: Page, relay: Relay, job: Job) -> str:
     if not isinstance(text, str) or len(text) > job.max_bytes:
         raise RenderError(f"the rendered page is larger than {job.max_bytes} bytes")
     added = ""
-    if page.url.partition("#")[0] != job.url.partition("#")[0] and "<base " not in text:
+    if page.url.partition("#")[0] != job.url.partition("#")[0] and not _BASE.search(text):
         added += f'<base href="{html.escape(page.url)}">'
     if relay.destination:
         added += f'<meta http-equiv="refresh" content="0; url={html.escape(relay.destination)}">'

@@ -73,6 +73,7 @@ class Pool:
             return
         if browser is self._running():
             logger.warning("The browser has died or hangs. Its pages go to a new one.")
+            logging.getLogger("asyncio").addFilter(_is_not_left_by_driver)
             self._retire()
         raise BrowserLost("the browser died while it rendered the page")
 
@@ -121,6 +122,13 @@ class Pool:
             await asyncio.wait([self._starting])
         self._retire()
         await asyncio.gather(*self._chores)
+
+
+def _is_not_left_by_driver(record: logging.LogRecord) -> bool:
+    """Playwright abandons its own tasks when its driver dies, and asyncio would report each as an error."""
+    message = record.getMessage()
+    is_abandoned = message.startswith("Task was destroyed") and "playwright/_impl" in message
+    return not (is_abandoned or "Connection closed while reading from the driver" in message)
 
 
 async def _discard(tab: Tab) -> None:

@@ -3,8 +3,10 @@
 import asyncio
 import contextlib
 import logging
+import re
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
-from time import monotonic
+from time import monotonic, time
 from typing import Any, NamedTuple
 
 from playwright.async_api import Error as PlaywrightError
@@ -27,6 +29,10 @@ _MEDIA = frozenset({"image", "media", "font", "texttrack"})
 _NEEDLESS = frozenset({"ping", "cspreport", "cspviolationreport", "manifest", "prefetch", "eventsource"})
 _CONTENT = frozenset({"script", "xhr", "fetch"})
 _MAX_RELOADS = 2
+# A question may be asked again after a login or a failure. More often than this is polling.
+_MAX_ASKINGS = 3
+# A time in milliseconds or a random fraction, which only keeps a reply out of caches.
+_CACHE_BUSTER = re.compile(r"(?<=[?&=])(?:[12]\d{12}|0\.\d{10,})(?=&|$)")
 _SNAPSHOT_SECONDS = 2.0
 # The body is whole and decoded, and the rest would have the browser connect, save a file or ask for a password.
 _NOT_PASSED_ON = frozenset(
@@ -50,7 +56,7 @@ class Relay:
         self.idle = asyncio.Event()
         self.idle.set()
         self._open: dict[Request, bool] = {}  # whether each is waited for
-        self._asked: set[tuple[str, bytes | None]] = set()
+        self._asked: Counter[int] = Counter()
         self._tasks: set[asyncio.Task[Any]] = set()
         self._loads = 0
         self._is_closed = self._has_crashed = False
@@ -98,11 +104,10 @@ class Relay:
         return [("request", self._on_request), *ends, ("close", self.close), ("crash", self._on_crash)]
 
     def _on_request(self, request: Request) -> None:
-        # The same question again is polling.
-        question = (request.url, request.post_data_buffer)
-        self._open[request] = is_news = question not in self._asked or request.is_navigation_request()
+        question = hash((_CACHE_BUSTER.sub(_unless_recent, request.url), request.post_data_buffer))
+        self._open[request] = is_news = self._asked[question] < _MAX_ASKINGS or request.is_navigation_request()
         if is_news and len(self._asked) < 10_000:
-            self._asked.add(question)
+            self._asked[question] += 1
             self.activity += 1
             self.idle.clear()
 
@@ -174,6 +179,11 @@ class Relay:
             self.destination = self.destination or request.url
         if request.method != "GET" or not is_reload or self._loads > 1 + _MAX_RELOADS:
             raise Refused("navigation")
+
+
+def _unless_recent(number: re.Match[str]) -> str:
+    """An older time is a cursor or an ID."""
+    return "" if "." in number[0] or abs(int(number[0]) / 1000 - time()) < 60 else number[0]
 
 
 def _headers_of(reply: Response) -> list[tuple[str, str]]:

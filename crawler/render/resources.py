@@ -6,6 +6,7 @@ the blocks, the address guard and the size limit.
 
 import asyncio
 from base64 import b64decode
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
 from time import monotonic
@@ -31,6 +32,7 @@ from crawler.render.job import Fetch, Job
 _MAX_REQUESTS = 500
 _MAX_SIZES = 5  # all of a page's requests together, in DOWNLOAD_MAXSIZEs
 _AT_ONCE_PER_HOST = 6
+_MAX_FAILURES_IN_A_ROW = 10  # for each host, since a script may retry without a pause
 _ASSET_SECONDS = 600.0
 _ASSET_BYTES = 64 * 1024 * 1024
 _ROBOTS_BYTES = 8 * 1024 * 1024
@@ -65,6 +67,7 @@ class Allowance:
     is_limited: bool = True
     requests: int = 0
     size_bytes: int = 0
+    failures: Counter[str] = field(default_factory=Counter)
     lanes: dict[str, asyncio.Semaphore] = field(default_factory=dict)
 
 
@@ -123,12 +126,18 @@ class Resources:
                 raise Refused("page_limit")
             if job.pause if host == job.ticket.site.host else self._resting.get(host, 0.0) > monotonic():
                 raise Refused("asked_to_wait")
+            if allowance.is_limited and allowance.failures[host] >= _MAX_FAILURES_IN_A_ROW:
+                raise Refused("host_failing")
             result: Request | Response = _request_for(job, wish)
             try:
                 while isinstance(result, Request):
                     result = await self._fetch(result, job.ticket)
             except PrivateAddress:
                 raise Refused(Reason.PRIVATE_ADDRESS) from None
+            except Exception:
+                allowance.failures[host] += 1
+                raise
+            allowance.failures[host] = allowance.failures[host] + 1 if result.status >= 500 else 0
         allowance.size_bytes += len(result.body)
         if result.status in (429, 503) and (pause := asked_wait(result) or backoff(1) * (result.status == 429)):
             self._rest(job, host, pause)

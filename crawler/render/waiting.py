@@ -28,6 +28,8 @@ _CHANGE_SECONDS = 5.0
 _TIMER_SECONDS = 3.0
 # For an empty page with no sign of life, which may be waiting for a worker or a database.
 _EMPTY_SECONDS = 1.0
+# What loads more on coming into view may lie above a tall footer.
+_SCREENS_ABOVE_END = (0, 0.9, 1.8)
 
 
 class Signs(msgspec.Struct):
@@ -36,7 +38,7 @@ class Signs(msgspec.Struct):
     busy: bool = True
     next_timer: float | None = None
     ticking: bool = False
-    characters: int | None = 0
+    characters: int = 0
     found: bool = False
 
 
@@ -45,12 +47,21 @@ async def wait_for_content(page: Page, relay: Relay, job: Job) -> None:
     config, deadline = job.ticket.site.config, relay.stop_waiting_at
     if not await _settle(page, relay, config.render_wait_for, deadline):
         logger.warning("%s never showed %r (RENDER_WAIT_FOR), and is kept as it is", job.url, config.render_wait_for)
-    extent = None
     for _ in range(config.render_scrolls):
-        before, extent = extent, await _ask(page, f"{_WATCH}?.scroll()")
-        if extent == before or monotonic() > deadline:
+        if not await _scroll(page, relay, deadline):
             break
+
+
+async def _scroll(page: Page, relay: Relay, deadline: float) -> bool:
+    """Returns whether the page grew."""
+    for screens in _SCREENS_ABOVE_END:
+        if monotonic() > deadline:
+            break
+        before = await _ask(page, f"{_WATCH}?.scroll({screens})")
         await _settle(page, relay, "", deadline)
+        if await _ask(page, f"{_WATCH}?.extent()") != before:
+            return True
+    return False
 
 
 async def _settle(page: Page, relay: Relay, selector: str, deadline: float) -> bool:
@@ -61,7 +72,8 @@ async def _settle(page: Page, relay: Relay, selector: str, deadline: float) -> b
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(relay.idle.wait(), min(0.5, deadline - monotonic()))
         activity = relay.activity
-        heard = await _ask(page, f"given => {_WATCH}?.listen(...given)", [_QUIET_MILLISECONDS, selector])
+        given = [_QUIET_MILLISECONDS, selector, _EMPTY_CHARACTERS]
+        heard = await _ask(page, f"given => {_WATCH}?.listen(...given)", given)
         if not page.url.startswith("http"):
             raise RenderError(f"the page went away to {page.url[:100]}")
         try:
@@ -80,7 +92,7 @@ async def _settle(page: Page, relay: Relay, selector: str, deadline: float) -> b
 
 def _is_promising(signs: Signs, is_loading: bool, waited: float, since_reply: float, left: float) -> bool:
     timer = signs.next_timer
-    if signs.characters is not None and signs.characters < _EMPTY_CHARACTERS:
+    if signs.characters < _EMPTY_CHARACTERS:
         if is_loading or (timer is not None and timer < min(left, _REQUEST_SECONDS - since_reply)):
             return True
         return since_reply < (_CHANGE_SECONDS if signs.busy or signs.ticking else _EMPTY_SECONDS)

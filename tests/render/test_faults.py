@@ -52,7 +52,7 @@ def test_a_killed_browser_or_driver_is_replaced_and_its_page_rendered_again(web,
     run = cli.crawl(site.url(), RENDER=True, RETRY_TIMES=0)
     assert run.pages[site.url()]["text"] == "survived"
     assert site.fetched == ["/", "/api", "/api", "/api"]
-    assert "Traceback" not in run.stderr
+    assert "Traceback" not in run.stderr and "ERROR" not in run.stderr
     run.until(lambda: not processes_of(cli.folder))
 
 

@@ -19,6 +19,9 @@ FEED = """let n = 0;
     await more(); addEventListener('scroll', more)"""
 CARD = """customElements.define('x-card', class extends HTMLElement { connectedCallback() {
     this.attachShadow({mode: 'open'}).innerHTML = '<p>inside <slot></slot> <a href="/from-shadow">link</a></p>' } })"""
+WATCHER = """let n = 0;
+    const more = async () => show(`<div style="height: 2000px">${await get('/api/more?' + n++)}</div>`);
+    new IntersectionObserver(([seen]) => seen.isIntersecting && more()).observe(end)"""
 ASSETS = "<script src=/app.js></script><link rel=stylesheet href=/app.css><img src=/photo.png>"
 
 PAGES = {
@@ -27,11 +30,17 @@ PAGES = {
     "/clock": app(
         "show('ticks'); setInterval(() => { root.firstChild.textContent = 'at ' + Date.now() }, 20)", body=FILLED
     ),
+    "/interval": app("const id = setInterval(() => { clearInterval(id); show('first tick') }, 600)", body=FILLED),
+    "/worker": app("new Worker('/worker.js').onmessage = event => show(event.data)", body=FILLED),
+    "/asks-again": app("await get('/api/again'); await get('/api/again'); show('second answer')", body=FILLED),
+    "/polls": app("setInterval(() => get('/api/poll?_=' + Date.now()), 50)", body=FILLED),
+    "/no-scripts": Answer(page("sandboxed"), headers={"Content-Security-Policy": "sandbox"}),
+    "/late-shadow": app("const own = root.attachShadow({mode: 'open'}); setTimeout(() => own.append('late'), 3500)"),
     "/links": showing("links", "/added"),
     "/shadow": app(CARD, body="<x-card>slotted</x-card>"),
     "/spa": app(ROUTER),
     "/leaves": f"<script>location.replace('/arrived')</script>{FILLED}",
-    "/moves": app("history.replaceState(0, '', '/deep/'); show('<a href=child>link</a>')"),
+    "/moves": app("history.replaceState(0, '', '/deep/'); show('<a href=child>link</a>')", "<base target=_top>"),
     "/module": app("", head="<script type=module src=/latest.js></script>"),
     "/cookie-check": lambda visit: (
         page("let in")
@@ -54,6 +63,9 @@ OTHERS = {
     "/robots.txt": robots(),
     "/sitemap.xml": app("get('/sitemap-ran')"),
     "/api/slow": Answer("from the api", wait=0.7),
+    "/api/again": Answer("again", wait=0.4),
+    "/api/poll": Answer(status=204),
+    "/worker.js": script("setTimeout(() => postMessage('from a worker'), 500)"),
     "/app.js": script("1"),
     "/app.css": file("p {}", "text/css"),
     "/latest.js": moved("/v2/main.js"),
@@ -76,10 +88,14 @@ def crawl(tmp_path_factory):
             {"/": app("let n = 0; setInterval(() => ++n == 15 && show('<b id=late>late</b>'), 100)", body=FILLED)}
         )
         feed = web.site({"/": app(FEED, body="<img src=/photo.png>"), "/api/more": lambda visit: words(visit.target)})
+        footer = "<p id=end>end</p><footer style='height: 1000px'></footer>"
+        watched = web.site({"/": app(WATCHER, body=footer), "/api/more": lambda visit: words(visit.target)})
         domains = {waits.host: {"RENDER_WAIT_FOR": "#late"}, feed.host: {"RENDER_SCROLLS": 2, "RENDER_MEDIA": True}}
-        seeds = [*map(site.url, PAGES), plain.url(), waits.url(), feed.url()]
+        domains[watched.host] = {"RENDER": True, "RENDER_SCROLLS": 1}
+        seeds = [*map(site.url, PAGES), plain.url(), waits.url(), feed.url(), watched.url()]
         run = cli.crawl(*seeds, RENDER_DOMAINS=f"{site.host},{waits.host},{feed.host}", DOMAIN_SETTINGS=domains)
         run.site, run.plain, run.waits, run.scrolled, run.cli = site, plain, waits, feed, cli
+        run.watched = watched
         yield run
     finally:
         cli.close()
@@ -92,6 +108,11 @@ def crawl(tmp_path_factory):
         ("/fetches", "from the api"),
         ("/timer", "after a timer"),
         ("/clock", "at 1"),
+        ("/interval", "first tick"),
+        ("/worker", "from a worker"),
+        ("/asks-again", "second answer"),
+        ("/no-scripts", words("sandboxed")),
+        ("/late-shadow", "late"),
         ("/shadow", "inside slotted"),
         ("/spa#/one", words("one")),
         ("/spa#!two", words("two")),
@@ -126,7 +147,7 @@ def test_routes_are_pages_only_on_rendered_sites(crawl):
 
 
 def test_each_page_script_and_style_is_fetched_once_and_no_image(crawl):
-    fetched = crawl.site.fetched
+    fetched = [path for path in crawl.site.fetched if not path.startswith("/api/")]
     assert {path for path in fetched if fetched.count(path) > 1} == {"/spa", "/cookie-check"}
     assert {"/app.js", "/app.css"} <= set(fetched)
     assert "/photo.png" not in fetched
@@ -150,6 +171,14 @@ def test_a_domain_may_wait_for_a_selector_scroll_and_load_media(crawl):
     assert "late" in crawl.pages[crawl.waits.url()]["text"]
     assert sorted(crawl.scrolled.fetched) == ["/", "/api/more?0", "/api/more?1", "/api/more?2", "/photo.png"]
     assert words("/api/more?2") in crawl.pages[crawl.scrolled.url()]["text"]
+
+
+def test_scrolling_finds_what_loads_more_above_a_tall_footer(crawl):
+    assert words("/api/more?1") in crawl.pages[crawl.watched.url()]["text"]
+
+
+def test_polling_past_caches_is_not_waited_for(crawl):
+    assert 0 < sum(visit.path == "/api/poll" for visit in crawl.site.visits) < 150
 
 
 def test_an_export_rebuilds_the_rendered_items(crawl):

@@ -86,6 +86,10 @@ def crawl(tmp_path_factory):
             "/hoards": app("for (let n = 0; n < 20; n++) await get('/large?' + n); show('enough')"),
             "/large": file("x" * 190_000),
             "/grows": app("show('word '.repeat(100000))"),
+            "/floods": app("await Promise.all([...Array(505).keys()].map(n => get('/api/many?' + n))); show('end')"),
+            "/api/many": Answer(status=204),
+            "/insists": app("while (await get('/api/broken') !== 'refused'); show('gave up')"),
+            "/api/broken": Answer(status=500),
             "/busy": app("show(await get('/api/busy'))"),
             "/api/busy": once_busy(),
         }
@@ -97,7 +101,7 @@ def crawl(tmp_path_factory):
             behind.host: {"PROXY": f"http://me:pass@{proxy.host}:{proxy.server_port}"},
         }
         run = cli.crawl(
-            *map(site.url, ("/tries", "/logs-in", "/sizes", "/hoards", "/grows", "/busy")),
+            *map(site.url, ("/tries", "/logs-in", "/sizes", "/hoards", "/grows", "/floods", "/insists", "/busy")),
             behind.url(),
             RENDER=True,
             DOMAIN_SETTINGS=domains,
@@ -152,6 +156,12 @@ def test_the_size_limit_holds_for_requests_and_for_the_page(crawl):
     assert crawl.pages[crawl.site.url("/sizes")]["text"] == "refused refused"
     assert sum(visit.path == "/large" for visit in crawl.site.visits) == 6
     assert "larger than 200000 bytes" in crawl.pages[crawl.site.url("/grows")]["error"]
+
+
+def test_a_page_can_neither_flood_a_site_nor_hammer_one_that_fails(crawl):
+    paths = [visit.path for visit in crawl.site.visits]
+    assert (paths.count("/api/many"), paths.count("/api/broken")) == (500, 10)
+    assert crawl.pages[crawl.site.url("/insists")]["text"] == "gave up"
 
 
 def test_a_site_that_turns_a_request_down_is_left_alone_and_the_page_tried_again(crawl):
