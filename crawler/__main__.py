@@ -1,13 +1,17 @@
 """The `crawler` command: `scrapy` with this project's settings, from any folder."""
 
 import os
-
-from scrapy.cmdline import execute
+import sys
 
 
 def main() -> None:
     os.environ.setdefault("SCRAPY_SETTINGS_MODULE", "crawler.settings")
-    execute()
+    try:
+        from scrapy.cmdline import execute
+
+        execute()
+    except KeyboardInterrupt:  # most likely during the imports, which take a second
+        sys.exit(130)
 
 
 if __name__ == "__main__":

@@ -1,27 +1,38 @@
 """`python -m crawler.naming SEEDS` prints a name for a crawl of these seeds, so that other seeds get another crawl."""
 
 import hashlib
+import os
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from crawler.content.seeds import seed_url
-from crawler.content.urls import split_credentials
+from crawler.content.seeds import read_seeds
+from crawler.content.urls import host_of, split_credentials
+from crawler.errors import InputError
 
 _MAX_LABEL_CHARS = 60
 
 
 def name_for(seeds: str) -> str:
     """The host, for one site's front page. Anything else gets a label and a hash."""
-    seeds = seeds.strip()
-    if len(seeds) < 256 and Path(seeds).is_file():
-        label, identity = Path(seeds).stem, str(Path(seeds).resolve())
+    path = os.path.expanduser(seeds.strip())
+    if os.path.exists(path) and not os.path.isdir(path):
+        # Lines may be added to a file, but one that is filled with other sites is another crawl.
+        first = next(_urls(seeds), None) if os.path.isfile(path) else None  # reading would empty a pipe
+        label, identity = Path(path).stem, f"{Path(path).resolve()} {first and host_of(first)}"
     else:
-        urls = sorted({split_credentials(url)[0] for part in seeds.split(",") if (url := seed_url(part.strip()))})
-        places = [url.partition("://")[2].rstrip("/") for url in urls]
+        places = sorted({split_credentials(url)[0].partition("://")[2].rstrip("/") for url in _urls(seeds)})
         label, identity = places[0].partition("/")[0] if places else "web", " ".join(places)
     plain = re.sub(r"[^\w.-]+", "-", label).strip(".-")[:_MAX_LABEL_CHARS] or "web"
     return plain if plain == identity else f"{plain}-{hashlib.sha256(identity.encode()).hexdigest()[:6]}"
+
+
+def _urls(seeds: str) -> Iterator[str]:
+    """What is wrong with them is for the crawl to report."""
+    with suppress(InputError):
+        yield from read_seeds(seeds, lambda problem: None)
 
 
 if __name__ == "__main__":

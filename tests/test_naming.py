@@ -14,3 +14,11 @@ def test_other_seeds_get_other_names_that_can_be_folders(tmp_path):
     assert len(set(names)) == len(seeds)
     assert not any("/" in name or " " in name or name.startswith(".") for name in names)
     assert name_for("b.test, a.test") == name_for("a.test,b.test")
+
+
+def test_a_file_keeps_its_name_until_it_holds_other_sites(tmp_path):
+    def name_with(text):
+        (tmp_path / "sites.txt").write_text(text)
+        return name_for(str(tmp_path / "sites.txt"))
+
+    assert name_with("a.test") == name_with("# mine\na.test/page\nb.test") != name_with("c.test")

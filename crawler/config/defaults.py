@@ -66,6 +66,8 @@ SCRAPY_SETTINGS: dict[str, Any] = {
     "DOWNLOAD_TIMEOUT": 30,
     "DOWNLOAD_VERIFY_CERTIFICATES": True,
     "REDIRECT_MAX_TIMES": 10,
+    # Scrapy's, and the rest of those with which Cloudflare reports that a site is down.
+    "RETRY_HTTP_CODES": [408, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524, 525, 530],
     "RETRY_TIMES": 5,
     "ROBOTSTXT_OBEY": True,
     "REMOTE_CONTROL_ENABLED": False,

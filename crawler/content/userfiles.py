@@ -1,15 +1,19 @@
 """Text files and tables as people and spreadsheets save them, streamed."""
 
+import atexit
 import codecs
 import csv
 import gzip
 import io
 import os
 import re
+import shutil
+import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
+from pathlib import Path
 from typing import TextIO
 
 from crawler.content.encoding import utf16_without_mark
@@ -49,6 +53,20 @@ class _GzipFile(gzip.GzipFile):
         super().close()
         if isinstance(source, io.IOBase):
             source.close()
+
+
+def rereadable(source: str) -> str:
+    """If `source` names a pipe, which can be read only once, the path of a copy. Otherwise `source` itself."""
+    if not (os.path.exists(source) and Path(source).is_fifo()):
+        return source
+    with (
+        _reading(source),
+        open(source, "rb") as pipe,
+        tempfile.NamedTemporaryFile(prefix="pipe-", delete=False) as copy,
+    ):
+        atexit.register(Path(copy.name).unlink, missing_ok=True)
+        shutil.copyfileobj(pipe, copy)
+    return copy.name
 
 
 def open_text(path: FilePath) -> TextIO:

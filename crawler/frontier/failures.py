@@ -6,6 +6,7 @@ from scrapy.exceptions import CannotResolveHostError, DownloadConnectionRefusedE
 from scrapy.settings import BaseSettings
 from scrapy.utils.misc import load_object
 
+from crawler.errors import InputError
 from crawler.net.errors import CertificateError
 
 _TWISTED_HANDLER = "scrapy.core.downloader.handlers.http11"
@@ -28,7 +29,10 @@ def transient_errors(settings: BaseSettings) -> tuple[type[BaseException], ...]:
     if _TWISTED_HANDLER not in sys.modules:
         # It is not in use, so it raises nothing, and it is slow to import.
         named = [each for each in named if not str(each).startswith(_TWISTED_HANDLER)]
-    return tuple(map(load_object, named))
+    try:
+        return tuple(map(load_object, named))
+    except (ImportError, NameError, ValueError) as error:
+        raise InputError(f"RETRY_EXCEPTIONS: {error}") from None
 
 
 def is_connection_failure(error: BaseException) -> bool:

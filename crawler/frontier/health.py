@@ -6,6 +6,7 @@ from typing import Any
 
 from scrapy.http import Response
 
+from crawler.console import counted, spoken_duration
 from crawler.content.urls import origin_of
 from crawler.frontier.clock import RunClock
 from crawler.frontier.memory import Outage
@@ -16,6 +17,7 @@ logger = logging.getLogger(__name__)
 
 MAX_ORIGINS_PER_SITE = 32
 _BUSY_STATUSES = (429, 503)
+_NOTABLE_WAIT_SECONDS = 60
 
 
 def forget_oldest(by_origin: dict[str, Any]) -> None:
@@ -41,6 +43,8 @@ def note_failure(ticket: Ticket, clock: RunClock, error: str, response: Response
     """Returns how long the whole site is to be left alone."""
     site, origin, attempts = ticket.site, origin_of(ticket.url), ticket.details.attempts
     asked = 0.0 if response is None else asked_wait(response)
+    if asked > _NOTABLE_WAIT_SECONDS:
+        logger.warning("%s asks to be left alone for %s (%s)", site.host, spoken_duration(asked), error)
     whole_site = not connected or ticket.robots_for or (response is not None and response.status in _BUSY_STATUSES)
     if 0 < attempts <= site.retry_round and not whole_site:
         # A few broken pages are retried in rounds, and the site has already been spared for this round.
@@ -49,7 +53,7 @@ def note_failure(ticket: Ticket, clock: RunClock, error: str, response: Response
     failures = site.state.failures[origin] = site.state.failures.get(origin, 0) + 1
     site.unsaved = True
     if is_down(site.config, failures, answered=connected and not ticket.robots_for):
-        logger.warning("Giving up on %s for now, after %d failures in a row: %s", origin, failures, error)
+        logger.warning("Giving up on %s for now, after %s: %s", origin, counted(failures, "failure"), error)
         site.state.outages[origin] = Outage(clock.now(), error)
         del site.state.failures[origin]
         forget_oldest(site.state.outages)

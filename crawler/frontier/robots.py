@@ -22,6 +22,7 @@ from crawler.frontier.redirects import location_of
 from crawler.frontier.ticket import Ticket
 from crawler.model import Kind
 from crawler.net.errors import PrivateAddress
+from crawler.net.handler import START_IS_ENOUGH
 from crawler.policy.politeness import delay_after
 from crawler.policy.robots import Robots
 
@@ -30,7 +31,7 @@ WITHIN_TURN = "crawler_within_turn"
 GUESSED_SITEMAP = "/sitemap.xml"
 
 _MAX_HOPS = 5
-_MAX_DOWNLOAD_BYTES = 32 * 1024 * 1024
+_MAX_DOWNLOAD_BYTES = 32 * 1024 * 1024  # only the start is obeyed, but a compressed file must be unpacked whole
 _MAX_SITEMAPS = 1_000
 
 
@@ -87,7 +88,10 @@ class RobotsFetcher:
     async def _follow(self, url: str, ticket: Ticket | None, meta: dict[str, Any]) -> Response | None:
         """None where there is no robots.txt to be had, which allows everything."""
         meta = {**meta, WITHIN_TURN: ticket, "download_maxsize": _MAX_DOWNLOAD_BYTES, "verbatim_url": True}
-        meta |= dict.fromkeys(("dont_redirect", "dont_retry", "dont_obey_robotstxt", "dont_cache"), True)
+        meta["download_warnsize"] = 0
+        meta |= dict.fromkeys(
+            ("dont_redirect", "dont_retry", "dont_obey_robotstxt", "dont_cache", START_IS_ENOUGH), True
+        )
         for _ in range(_MAX_HOPS + 1):
             try:
                 response = await self._download(Request(url, NO_CALLBACK, meta=meta, dont_filter=True))

@@ -14,6 +14,8 @@ class ClosedBeforeReply(DownloadFailedError):
 
 
 class Exchange:
+    start_is_enough = False  # a body past the size limit is cut there, and is no failure
+
     def __init__(self, *, head_only: bool, max_bytes: int = 0, fail_on_dataloss: bool = True) -> None:
         self.reply = Reply(head_only=head_only)
         self.done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -73,7 +75,7 @@ class Exchange:
             before = reply.body.tell()
             reply.feed_body(data)
             self._check_size(reply.body.tell())
-            if self.on_bytes and reply.body.tell() > before:
+            if self.on_bytes and not self.stop and reply.body.tell() > before:
                 reply.body.seek(before)
                 self.stop = self.on_bytes(reply.body.read())
         if self.stop:
@@ -83,7 +85,10 @@ class Exchange:
 
     def _check_size(self, size_bytes: int) -> None:
         if self._max_bytes and size_bytes > self._max_bytes:
-            raise DownloadCancelledError(f"the reply is larger than {self._max_bytes} bytes")
+            if not self.start_is_enough or b"Content-Encoding" in self.reply.fields:
+                raise DownloadCancelledError(f"the reply is larger than {self._max_bytes} bytes")
+            if self.reply.body.tell() > self._max_bytes:
+                self.stop = StopDownload(fail=False)
 
     def _cut_short(self, error: ResponseDataLossError) -> None:
         if self._fail_on_dataloss:

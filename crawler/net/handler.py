@@ -27,6 +27,9 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
+# The meta key of a request whose reply is cut at its size limit instead of failing.
+START_IS_ENOUGH = "crawler_start_is_enough"
+
 _IDEMPOTENT = frozenset({"GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE"})
 _NO_TIMEOUT_SECONDS = 86_400.0
 
@@ -124,6 +127,8 @@ class HttpHandler:
             max_bytes=meta.get("download_maxsize", self._max_bytes),
             fail_on_dataloss=meta.get("download_fail_on_dataloss", self._fail_on_dataloss),
         )
+        if START_IS_ENOUGH in meta:
+            exchange.start_is_enough = True
         sender = self._crawler.signals.sender
         if getReceivers(sender, signals.headers_received):
             exchange.on_head = lambda reply: self._signal(

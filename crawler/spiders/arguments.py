@@ -8,7 +8,8 @@ from typing import Any
 from crawler.config import Config
 from crawler.config.values import checked, choice, flag, text, texts
 from crawler.content.seeds import read_seeds
-from crawler.errors import InputError
+from crawler.content.userfiles import rereadable
+from crawler.errors import CrawlError, InputError
 from crawler.frontier.joining import Plan
 from crawler.policy import shards
 from crawler.policy.scope import MODES
@@ -16,12 +17,16 @@ from crawler.policy.scope import MODES
 INCLUDES = ("links", "markdown", "structured", "seo")
 
 
+class StoppedEarly(CrawlError):
+    """The crawl was stopped while its seeds were being compared with the stored ones."""
+
+
 def includes(value: Any) -> tuple[str, ...]:
     return tuple(map(choice(*INCLUDES), texts(value)))
 
 
 def _seeds(value: Any) -> str:
-    return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value).strip()
+    return ",".join(map(str, value)) if isinstance(value, list | tuple) else rereadable(str(value).strip())
 
 
 _READERS: dict[str, Callable[[Any], Any]] = {
@@ -70,7 +75,13 @@ class WebArguments:
     def read_seeds(self, report: Callable[[str], None]) -> Iterator[str]:
         return read_seeds(self.seeds, report) if self.seeds else iter(())
 
-    def plan(self, config: Config) -> Plan:
+    def _seeds_to_compare(self, is_stopped: Callable[[], bool]) -> Iterator[str]:
+        for url in self.read_seeds(lambda problem: None):
+            if is_stopped():  # or the process could not exit before the end of a long file
+                raise StoppedEarly("Stopped before the crawl began")
+            yield url
+
+    def plan(self, config: Config, is_stopped: Callable[[], bool]) -> Plan:
         if self.seeds is not None:
             problems: list[str] = []
             if next(self.read_seeds(lambda problem: problems.append(problem) if not problems else None), None) is None:
@@ -81,7 +92,7 @@ class WebArguments:
             fresh=self.fresh,
             # These may get their seeds later, from Redis or from `scrapy seed`.
             needs_seeds=not (config.uses_redis or config.recrawl_continuous),
-            seeds=(lambda: self.read_seeds(lambda problem: None)) if self.seeds else None,
+            seeds=(lambda: self._seeds_to_compare(is_stopped)) if self.seeds else None,
             scope={name: value for name, value in scope.items() if value is not None},
             topic=self.topic or None,
         )

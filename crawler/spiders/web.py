@@ -51,7 +51,7 @@ class WebSpider(Spider):
         self._frontier = frontier
         self._sitemaps = Sitemaps(frontier)
         self._extras.is_stopping = lambda: frontier.sync.stopping
-        frontier.plan = self.arguments.plan(frontier.config)
+        frontier.plan = self.arguments.plan(frontier.config, lambda: not self.crawler.crawling)
         frontier.robots.finds_sitemaps = frontier.leases.may_rest = True
         self.crawler.signals.connect(self._extras.close, signals.spider_closed)
         if self.arguments.external == "check":

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from crawler.spiders.arguments import StoppedEarly, WebArguments
+from tests.support.stored import config_of
 from tests.support.warcs import archived
 from tests.support.web import Answer, file, page, tree
 
@@ -59,3 +61,9 @@ def test_an_archive_that_cannot_grow_stops_the_crawl_and_loses_nothing(web, cli)
     assert "No page is lost" in run.stderr and "Traceback" not in run.stderr
     cli.crawl(site.url("/0"))
     assert {url for kind, url, _ in archived(cli.folder) if kind == "response"} >= set(map(site.url, site.pages))
+
+
+def test_a_stop_does_not_wait_for_the_end_of_a_long_seed_file(cli):
+    plan = WebArguments(seeds="a.test,b.test").plan(config_of(cli), is_stopped=lambda: True)
+    with pytest.raises(StoppedEarly):
+        list(plan.seeds())

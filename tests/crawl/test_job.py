@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import subprocess
 
 import pytest
 
@@ -66,11 +67,26 @@ def test_a_seed_file_is_read_as_saved_and_a_bad_line_costs_only_itself(web, cli)
         ({"seeds": "mailto:someone"}, "No usable seed"),
         ({"seeds": "http://127.0.0.1:9/", "scope": "planet"}, "-a scope"),
         ({"seeds": "http://127.0.0.1:9/", "DOWNLOAD_DELAY": "soon"}, "DOWNLOAD_DELAY"),
+        ({"seeds": "http://127.0.0.1:9/", "LOG_LEVEL": "loud"}, "LOG_LEVEL"),
     ],
 )
 def test_bad_input_gives_one_line(cli, given, named):
     [line] = cli.crawl(status=2, **given).stderr.splitlines()
     assert named in line
+
+
+def test_a_component_that_cannot_be_loaded_is_named(web, cli):
+    run = cli.crawl(web.site({}).url(), ITEM_PIPELINES={"misspelt.Pipeline": 1}, LOG_LEVEL="error", status=1)
+    assert "No module named 'misspelt'" in run.stderr
+
+
+def test_no_seed_from_a_pipe_is_lost(web, cli):
+    site = web.site({})
+    run = cli.start_crawl("/dev/stdin", popen={"stdin": subprocess.PIPE})
+    with run.process.stdin as pipe:
+        pipe.write(f"{site.url('/a')}\n{site.url('/b')}\n".encode())
+    run.wait()
+    assert sorted(site.fetched) == ["/a", "/b"]
 
 
 def test_a_crawl_that_reaches_no_seed_fails_and_tries_again_next_time(web, cli):

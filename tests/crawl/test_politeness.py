@@ -1,6 +1,7 @@
 """Politeness as the servers see it. Only lower bounds are checked, which a slow machine cannot break."""
 
 import email.utils
+import itertools
 import time
 
 from tests.support.web import Answer, file, moved, page, tree
@@ -65,7 +66,7 @@ def test_busy_and_failing_sites_are_left_alone_and_lose_nothing(web, cli):
     seconds = web.site(tree(4))
     seconds.pages["/1"] = failing_first(Answer(status=429, headers={"Retry-After": "2"}), 1, page(1))
     dated = web.site(tree(4) | {"/1": lambda visit: dates.pop()() if dates else page(1)})
-    failing = web.site({"/0": failing_first(Answer(status=500), 2, page(0))})
+    failing = web.site({"/0": failing_first(Answer(status=521), 2, page(0))})
     dead = web.site({"/0": Answer(status=500)})
     run = cli.crawl(*(site.url("/0") for site in web.sites), DOMAIN_SETTINGS={dead.host: {"RETRY_TIMES": 1}})
 
@@ -87,8 +88,10 @@ def test_robots_txt_is_followed_as_the_standard_says(web, cli):
     relocated = web.site(pages | {"/robots.txt": moved("/rules"), "/rules": rules})
     forbidden = web.site(pages | {"/robots.txt": Answer("User-agent: *\nDisallow: /", 403)})
     shaky = web.site(pages | {"/robots.txt": failing_first(Answer(status=503), 1, rules)})
+    endless_rules = itertools.chain([rules.body.encode()], itertools.repeat(b"\n# more" * 9000))
+    endless = web.site(pages | {"/robots.txt": file(endless_rules)})
     cli.crawl(*(site.url() for site in web.sites))
-    for site in named, relocated, shaky:
+    for site in named, relocated, shaky, endless:
         assert set(site.fetched) - {"/rules"} == {"/", "/yes", "/sneak"}
     for site in other_port, forbidden:
         assert {"/no", "/no/way"} < set(site.fetched)
