@@ -1,5 +1,6 @@
 """Takes in the Requests that a spider yields."""
 
+import copy
 import secrets
 from collections import Counter
 
@@ -53,7 +54,7 @@ class Intake:
         """False for a request known to be a duplicate. The store drops the other duplicates, unless with `force`."""
         url = parse_url(request.url)
         if url is None:
-            return self.unstored.add(request, None, None)
+            return self.unstored.add(_distinct(request), None, None)
         host = host_of(url)
         self.trust_if_seed(request, url)
         key = self._own_key(request, url, host)
@@ -63,12 +64,15 @@ class Intake:
             stored = dump_request(request, self._spider)
         except Unstorable as error:
             self.unstored.warn_once(host, error)
-            return self.unstored.add(request, url, self._open_page())
+            return self.unstored.add(_distinct(request), url, self._open_page())
         link = self._link(request, url)
         link.force = force
         # As the spider wrote it, where that can be told from the site's own URLs.
         location = shorten(request.url if request.url.startswith(url[: url.index("/", 8)]) else url, host)
         details = Details(location, Kind.REQUEST, priority=request.priority, request=stored, judged=key is None)
+        if request.dont_filter and type(retries := request.meta.get("retry_times")) is int:
+            # The project's own retries count with ours, or each would keep starting the other's count again.
+            details.attempts = max(0, retries)
         if page := self._open_page():
             if page.request and _is_redirect_of(page.request, request):
                 details.referrer = page.referrer or ""
@@ -160,6 +164,11 @@ class Intake:
         """The page whose callback or pipelines are running. A timer may inherit the context of a finished one."""
         source = item_source.get()
         return source.ticket if source and source.ticket.request in self._tickets else None
+
+
+def _distinct(request: Request) -> Request:
+    """Running requests are told apart by identity, and a callback may yield the very one that it answers."""
+    return copy.copy(request) if request.dont_filter else request
 
 
 def _is_redirect_of(earlier: Request, request: Request) -> bool:

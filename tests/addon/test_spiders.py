@@ -24,6 +24,27 @@ class Latest(scrapy.Spider):
         yield {"url": response.url}
         raise scrapy.exceptions.CloseSpider("reached old news")
 """
+STUBBORN = """
+import scrapy
+from scrapy.downloadermiddlewares.retry import RetryMiddleware
+
+class OwnRetry(RetryMiddleware):
+    pass
+
+class Stubborn(scrapy.Spider):
+    name = "stubborn"
+    custom_settings = {"DOWNLOADER_MIDDLEWARES": {OwnRetry: 560}}
+    polls = 0
+
+    async def start(self):
+        yield scrapy.Request(self.home + "poll", lambda response: self.poll(response), dont_filter=True)
+        yield scrapy.Request(self.home + "broken")
+
+    def poll(self, response):
+        self.polls += 1
+        if self.polls < 3:
+            yield response.request
+"""
 
 
 def test_a_spider_works_as_it_does_without_the_addon_but_politely(web, either_cli):
@@ -92,6 +113,14 @@ def test_a_spider_that_closes_itself_with_nothing_queued_starts_anew(web, cli):
     for _ in range(2):
         run = run_spider(cli, "latest.py", command=["runspider"], home=site.url("/0"))
         assert run.items == [{"text": "inline"}, {"url": site.url("/0")}]
+
+
+def test_a_project_may_repeat_requests_itself(web, cli):
+    site = web.site({"/poll": page("poll"), "/broken": Answer(status=500)})
+    (cli.folder / "stubborn.py").write_text(STUBBORN)
+    run = run_spider(cli, "stubborn.py", command=["runspider"], home=site.url(), RETRY_TIMES=2)
+    assert Counter(site.fetched) == {"/poll": 3, "/broken": 3}
+    assert "Traceback" not in run.stderr
 
 
 def test_the_shell_fetches_pages_and_files(web, cli):
