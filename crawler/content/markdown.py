@@ -11,9 +11,13 @@ from crawler.content.steps import Subject
 from crawler.content.urls import resolve
 
 _MARKS = re.compile(f"[{BLOCK_MARK}{LINE_MARK}{ROW_START}{ROW_END}]")
-_LITERAL_BRACKET = "\ufdd0"  # a noncharacter
+# Noncharacters, which the converter passes on. They become a backslash, and an escaped "<".
+_BACKSLASH, _TAG_START = "\ufdd0", "\ufdd1"
+_ESCAPE = re.compile(rf"(?<!\\)(\\*+)([{_BACKSLASH}{_TAG_START}])")
 _CODE_OR_PROSE = re.compile(
-    r"(?P<pre><pre\b.*?</pre>)|<(code|kbd|samp)\b.*?</\2>|<[^>\n]*+>|(?P<bracket>&lt;(?=[A-Za-z/!?]))|\n", re.DOTALL
+    r"(?P<pre><pre\b.*?</pre>)|<(code|kbd|samp)\b.*?</\2>|<[^>\n]*+>|(?P<tag>&lt;(?=[A-Za-z/!?]))|\n"
+    r"|(?P<link>\](?=\()|(?<=>)\[[^\[\]<]*+\](?=:))|(?P<image>!(?=<a ))",
+    re.DOTALL,
 )
 _PERMALINK_SIGNS = ("¶", "#", "§", "🔗", "")
 _OPTIONS = ConversionOptions(
@@ -42,16 +46,25 @@ def read_markdown(subject: Subject) -> str:
     for image in root.css("img"):
         _mend_image(image, subject.base)
     html = _CODE_OR_PROSE.sub(_tidy, _MARKS.sub("", root.inner_html or ""))
-    markdown = (convert(html, _OPTIONS).content or "").replace(_LITERAL_BRACKET, "\\<").strip()
+    markdown = _ESCAPE.sub(_escape, convert(html, _OPTIONS).content or "").strip()
     # Such rules parted the content from the menus.
     return markdown.removeprefix("---\n\n").removesuffix("\n\n---")
 
 
 def _tidy(match: re.Match[str]) -> str:
-    """One line for each paragraph, and text that looks like a tag stays text."""
+    """One line for each paragraph, and text that looks like a tag or a link stays text."""
     if match["pre"]:
         return match[0]
-    return _LITERAL_BRACKET if match["bracket"] else match[0].replace("\n", " ")
+    if match["image"]:
+        return f"{_BACKSLASH}!"
+    if match["link"]:
+        return match[0].replace("\n", " ") + _BACKSLASH
+    return _TAG_START if match["tag"] else match[0].replace("\n", " ")
+
+
+def _escape(match: re.Match[str]) -> str:
+    """A backslash of the page's own must not undo ours."""
+    return "\\" * (len(match[1]) + len(match[1]) % 2 + 1) + "<" * (match[2] == _TAG_START)
 
 
 def _mend_tables(root: LexborNode) -> None:
@@ -64,7 +77,7 @@ def _mend_tables(root: LexborNode) -> None:
             for node in (*cells, *rows, *groups, table):
                 node.insert_before(_element(node, "div", " "))
                 node.unwrap(delete_empty=True)
-        elif table.css_first("th") is None:
+        elif table.css_first("thead") is None and all(cell.tag != "th" for cell in list(rows[0].iter())[-1:]):
             # Or the converter would make a heading of the first row, and a list of a table of links.
             rows[0].insert_before(_element(table, "tr", "<th></th>" * len(list(rows[0].iter()))))
 
@@ -80,6 +93,8 @@ def _mend_link(link: LexborNode, base: str) -> None:
     if href.startswith("#") and link.text().strip(" \n\u200b") in _PERMALINK_SIGNS and link.css_first("img") is None:
         link.decompose(recursive=False)
         return
+    if link.css_first("div,p,h2,h3,h4") is not None:
+        link.insert_after(" ")  # a card becomes one line, and must not run into its price
     if "title" in link.attrs:
         del link.attrs["title"]
     if href.lower().startswith(("mailto:", "tel:", "ftp:")):
@@ -96,5 +111,7 @@ def _mend_image(image: LexborNode, base: str) -> None:
     sources = filter(None, (attributes.get("data-src"), attributes.get("src")))
     if url := next(filter(None, (resolve(base, source) for source in sources)), None):
         image.attrs["src"] = url
+        for name in attributes.keys() & {"alt", "title"}:
+            image.attrs[name] = (attributes[name] or "").replace("<", _TAG_START)
     else:
         image.decompose(recursive=False)

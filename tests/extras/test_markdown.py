@@ -24,6 +24,9 @@ def markdown(html):
         ('<p>See <a href="../x#y" title="t">it</a>', "See [it](http://a.test/x#y)"),
         ('<p>Do <a href="javascript:go()">it</a>', "Do it"),
         ('<img src="data:,x" data-src="i.png" alt="A"><img src="data:,y">', "![A](http://a.test/d/i.png)"),
+        ("<p>[x](javascript:y)<p>[1]: z<p>\\&lt;b>", "[x]\\(javascript:y)\n\n[1]\\: z\n\n\\\\\\<b>"),
+        ('<p>Go!<a href="/x">x</a><img src="/i" alt="<b>">', "Go\\![x](http://a.test/x)![\\<b>](http://a.test/i)"),
+        ("<table><tr><th>a<td>b<tr><th>1<td>2</table>", "|  |  |\n| --- | --- |\n| a | b |\n| 1 | 2 |"),
         ("<p>Seen<p hidden>No<script>no</script><style>no</style><button>Copy</button>", "Seen"),
         ("<p>Checksum:<p>d41d8cd98f00b204e9800998ecf8427e", "Checksum:\n\nd41d8cd98f00b204e9800998ecf8427e"),
     ],
@@ -38,11 +41,35 @@ def test_markup(html, expected):
         f"<nav>{MENU}</nav><h1>Title</h1><p>Short.</p><footer>Legal</footer>",
         f"<p>Sale!</p><h1>Title</h1><main><div class=breadcrumbs>{MENU}</div><p>Short.</p></main><p>Legal</p>",
         f"<header><h1><a href=/>Site</a></h1>{MENU}</header><article><header><h1>Title</h1></header>Short.</article>",
+        f"{MENU}<hr><h1>Title</h1><p>Short.</p><hr>{MENU}",
+        f"<main><ul><li>{MENU}</ul><h1>Title</h1><p>Short.</p></main>",
+        f"<div><h1>Site</h1><ul><li>{MENU * 2}</ul></div><h1>Title</h1><p>Short.</p>",
+        f"<div><h2>Aisles</h2>{MENU * 2}</div><h1>Title</h1><p>Short.</p><div><ul><li>{MENU * 2}</ul>© Acme</div>",
         f"<div><div>{MENU}</div><div><h1>Title</h1><p>Short.</p></div><div>{MENU}</div></div>",
     ],
 )
 def test_menus_are_left_out_of_short_pages(html):
     assert markdown(html) == "# Title\n\nShort."
+
+
+def test_unmarked_boxes_of_links_around_an_article_are_left_out():
+    box = f"<div><h3>Latest</h3><ul>{'<li><a href=/x>The ferry is closed for a week</a>' * 3}</ul></div>"
+    article = f"<div><h1><a href=p>Title</a></h1></div><p>{PROSE}<p>{PROSE}"
+    found = markdown(f"<p>{PROSE}</p>{box}<div><div>{article}</div>{box}</div><ul><li>{MENU * 3}</ul>")
+    assert found == f"{PROSE}\n\n# [Title](http://a.test/d/p)\n\n{PROSE}\n\n{PROSE}"
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        f"<ul>{'<li><a href=/x>Wanted: a headline of some length</a>' * 3}</ul><p>{PROSE}",
+        f"<div><h1>Kettles</h1>{PROSE}</div><div>{'<a href=/x>Wanted kettle</a> $9 ' * 3}</div>",
+        f"<div><h1>Guide</h1>{PROSE}</div><div><p>Contents<ul>{'<li><a href=/x>Wanted</a>' * 3}</ul></div>",
+        f"<div><h1>Aisles</h1></div><ul>{'<li><a href=/x>Wanted</a>' * 3}</ul>",
+    ],
+)
+def test_links_that_are_the_point_of_a_page_stay(html):
+    assert markdown(html).count("Wanted") == 3
 
 
 def test_a_table_of_contents_and_a_restaurants_menu_are_content():
