@@ -12,7 +12,7 @@ class Command(CrawlCommand):
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)
-        parser.add_argument("--lift", action="store_true", help="lift these blocks")
+        parser.add_argument("--lift", action="store_true", help="lift these blocks, and queue what they dropped")
         parser.add_argument("--json", action="store_true", help="print the blocks then in force as a JSON list")
 
     def perform(self, args: list[str], opts: argparse.Namespace) -> None:
@@ -26,7 +26,7 @@ class Command(CrawlCommand):
             lines = []
             if targets:
                 blocks = [each for target in targets for each in target]
-                lines = list(lift(store, targets) if opts.lift else block(store, blocks))
+                lines = list(lift(store, self.config, targets) if opts.lift else block(store, blocks))
             in_force = sorted(named(store.meta(), BLOCK))
         if opts.json:
             show_json(in_force)

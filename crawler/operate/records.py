@@ -9,7 +9,8 @@ from scrapy import Request
 from scrapy.utils.request import fingerprint
 
 from crawler.config import Config
-from crawler.content.urls import hash_key, host_of
+from crawler.content.urls import host_of
+from crawler.frontier.intake import start_key
 from crawler.frontier.links import check_key
 from crawler.frontier.memory import Past, SiteState, unpack_past, unpack_site_state
 from crawler.frontier.site import detectors_of
@@ -67,7 +68,7 @@ class Records:
         yield from (key for key in (self.site(host).judge.judge(url).key, built_in.key) if key != exact)
         # An ordinary spider's start request. Scrapy refuses some URLs that browsers take.
         with suppress(ValueError):
-            yield hash_key(f"start 0 {fingerprint(Request(url)).hex()}")
+            yield start_key(fingerprint(Request(url)))
 
 
 def unpack_found(record: Record, host: str) -> Found:

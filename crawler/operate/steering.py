@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator
 
+from crawler.config import Config
+from crawler.console import counted
 from crawler.content.seeds import seed_url
 from crawler.content.urls import host_of, origin_of, parse_url, split_credentials, target_of
 from crawler.errors import CrawlError, InputError
 from crawler.frontier.control import BLOCK, PAUSE, covering, named
 from crawler.store.base import Store
+
+_NO_WORKER = "No worker is running; `scrapy crawl` starts one."
 
 
 def typed_urls(text: str) -> list[str]:
@@ -59,7 +63,7 @@ def resume(store: Store, hosts: list[str]) -> Iterator[str]:
     if "" in left:
         yield "The whole crawl is still paused."
     elif not store.workers():
-        yield "No worker is running; `scrapy crawl` starts one."
+        yield _NO_WORKER
 
 
 def block(store: Store, blocks: list[str]) -> Iterator[str]:
@@ -71,8 +75,11 @@ def block(store: Store, blocks: list[str]) -> Iterator[str]:
             yield f"Blocked {each} and its subdomains.{_if_unknown(store, each)}"
 
 
-def lift(store: Store, targets: list[list[str]]) -> Iterator[str]:
+def lift(store: Store, config: Config, targets: list[list[str]]) -> Iterator[str]:
     """Each target is the blocks that one argument may mean."""
+    # It brings in the parser and numpy, which `pause` can do without.
+    from crawler.operate.requeuing import requeue_unblocked
+
     blocked = named(store.meta(), BLOCK)
     for blocks in targets:
         if blocked.isdisjoint(blocks):
@@ -81,7 +88,10 @@ def lift(store: Store, targets: list[list[str]]) -> Iterator[str]:
     store.set_meta({BLOCK + each: None for each in lifted})
     for each in lifted:
         yield f"Lifted the block of {each}"
-    yield "URLs that were dropped come back in time; `scrapy seed --force URL` queues one now."
+    if count := requeue_unblocked(store, config, lifted):
+        yield f"Queued {counted(count, 'URL')} that had been dropped."
+        if not store.workers():
+            yield _NO_WORKER
 
 
 def _if_unknown(store: Store, host: str) -> str:

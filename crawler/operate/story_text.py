@@ -12,7 +12,7 @@ from crawler.reasons import Reason
 _KINDS = {"sitemap": "a sitemap or feed", "asset": "an asset of a page", "check": "an outward link, only checked"}
 _REMEDIES: dict[str | None, str] = {
     Reason.OUT_OF_SCOPE: "`scrapy seed URL` adds it, and widens the scope",
-    Reason.BLOCKED: "lift the block, if it still holds, with `scrapy block --lift`; then `scrapy seed --force URL`",
+    Reason.BLOCKED: "`scrapy block --lift` ends a block, and queues what it dropped",
     Reason.BUDGET: "raise DOMAIN_PAGE_BUDGET and run the crawl again",
     Reason.PRIVATE_ADDRESS: "list the address in ALLOWED_NETWORKS and run the crawl again",
     Reason.NO_YIELD: "`scrapy seed URL` fetches this one; LOW_YIELD_DETECTION turns the check off",

@@ -42,13 +42,25 @@ def test_a_running_crawl_is_seeded_paused_blocked_and_resumed(web, either_cli, o
 
     assert "no block" in operator("block", "--lift", second.host, status=1)
     assert operator.json("block", "--lift", second.url("/shut/")) == []
-    operator("seed", "--force", second.url("/shut/1"))
-    run.until(lambda: "/shut/1" in second.fetched)
+    run.until(lambda: {"/shut/1", "/shut/2"} <= set(second.fetched))
     assert "still has 1 worker" in operator("reset", "--yes", status=1)
     run.interrupt()
     assert operator.json("status")["state"] == "finished"
     operator("reset", "--yes")
     assert "There is no crawl" in operator("status", status=2)
+
+
+def test_lifting_a_block_queues_only_what_nothing_else_rules_out(web, either_cli, operator):
+    links = ("/in/shut/a", "/in/shut/still/b", "/out")
+    site = web.site({"/in/": page("home", *links), "/in/shut/a": page("a"), "/in/shut/seed": page("seed")})
+    operator("seed", "--scope", "prefix", site.url("/in/"), site.url("/in/shut/seed"))
+    blocks = site.url("/in/shut/"), site.url("/out")
+    operator("block", *blocks, site.url("/in/shut/still/"))
+    either_cli.crawl()
+    assert "Queued 2 URLs" in operator("block", "--lift", *blocks)
+    either_cli.crawl()
+    assert site.fetched == ["/in/", "/in/shut/seed", "/in/shut/a"]
+    assert operator.json("explain", site.url("/in/shut/a"))["linked_from"] == [site.url("/in/")]
 
 
 def test_reset_asks_first(cli, operator):
