@@ -50,6 +50,7 @@ class Command(CrawlCommand):
         from crawler.archive.folders import archive_folders
         from crawler.content.extras import Extractor
         from crawler.feeds.offline import OfflineFeeds
+        from crawler.operate.terminal import warn
         from crawler.spiders.arguments import WebArguments
 
         if unknown := [word for word in args if word.startswith("-")]:
@@ -63,6 +64,9 @@ class Command(CrawlCommand):
         folders = archive_folders(self.config, [*opts.folders, *args])
         crawler = self._crawler_for(opts, given)
         feeds = OfflineFeeds(crawler)
+        for name in sorted(given.keys() - {"include", "extract"}):
+            if hasattr(arguments, name):  # others may be meant for a feed's name
+                warn(f"-a {name} has no effect on an export, which takes include= and extract=")
         try:
             with (
                 closing(Extractor(arguments.include, arguments.extract)) as extractor,
@@ -125,7 +129,7 @@ def _milliseconds(value: str) -> int:
         if value.replace(".", "", 1).isdigit() and _LEAST_TIMESTAMP <= float(value) < 10 * _LEAST_TIMESTAMP:
             return int(float(value) * 1000)
         if value[-1:].lower() in tuple("smhdw"):
-            return int((time.time() - duration()(value)) * 1000)
+            return int(max(0.0, time.time() - duration()(value)) * 1000)
         moment = datetime.fromisoformat(value)
     except ValueError:
         raise ValueError(

@@ -46,7 +46,7 @@ def test_an_export_has_the_last_item_of_every_page(cli, web):
     assert {item["url"]: item for item in map(json.loads, printed.splitlines())} == news
 
     (cli.folder / "out.json").write_text("replaced")
-    cli.run("export", "-O", "out.json", "-O", "out.csv", "-O", "out.data:xml")
+    cli.run("export", "--since", f"{10**20}d", "-O", "out.json", "-O", "out.csv", "-O", "out.data:xml")
     assert {item["url"] for item in json.loads((cli.folder / "out.json").read_text())} == latest.keys()
     assert {url.text for url in ElementTree.parse(cli.folder / "out.data").iter("url")} == latest.keys()
     with open(cli.folder / "out.csv", newline="") as table:
@@ -58,8 +58,9 @@ def test_export_and_search_run_beside_a_crawl_and_follow_it_when_it_starts_over(
     cli.crawl(old.url("/0"))
     run = cli.start_crawl(new.url("/0"), fresh="true", continuous="true")
     run.until(lambda: len(run.items) == 4)
-    export = cli.run("export", feed=True)
+    export = cli.run("export", feed=True, deny="/0")
     assert export.pages == run.pages
+    assert "-a deny has no effect" in export.stderr
     assert "3 pages from before the crawl was started over" in export.stderr
     hits = json.loads(cli.run("search", "link", "--json").stdout)
     assert [hit["url"] for hit in hits] == [new.url("/0")]
