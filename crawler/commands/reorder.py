@@ -57,7 +57,7 @@ class Command(CrawlCommand):
         if work.unlinked and reads_pages(strategy):
             print(
                 f"No archived page links to {work.unlinked:,} of them, so each counts as linked once. They come from "
-                "sitemaps, or from pages in other workers' folders, which may be named after the order."
+                "sitemaps, from pages fetched just now, or from other workers' folders, which you can name as well."
             )
 
     def _folders(self, given: list[str]) -> list[Path]:

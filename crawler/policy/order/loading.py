@@ -3,6 +3,7 @@
 from crawler.errors import InputError
 from crawler.policy.order.focused import Focused
 from crawler.policy.order.graph import require_scipy
+from crawler.policy.order.guarding import guard
 from crawler.policy.order.popularity import Hits, InDegree, Opic, PageRank
 from crawler.policy.order.strategy import Strategy
 from crawler.policy.order.traversal import BreadthFirst, DepthFirst, LargestSite
@@ -30,4 +31,11 @@ def load_strategy(name: str, topic: str | None = None, setting: str = "CRAWL_ORD
         if cls.rescore is Strategy.rescore:
             raise InputError(f"{setting}: {name} sets needs_graph, so it must define rescore()")
         require_scipy(f"The order {name}")
-    return cls(topic)
+    if cls in STRATEGIES.values():
+        return cls(topic)
+    try:
+        strategy = cls(topic)
+    except TypeError as error:
+        raise InputError(f"{setting}: {name}(topic) failed: {error}") from None
+    guard(name, strategy)
+    return strategy
