@@ -193,7 +193,8 @@ class Renderer:
         headers[b"Content-Type"] = _UTF8_HTML
         for name in (b"Content-Encoding", b"Content-Length"):
             headers.pop(name, None)
-        flags, url = [*reply.flags, "playwright"], job.final_url or reply.url
+        # A reply's own URL has lost its route.
+        flags, url = [*reply.flags, "playwright"], job.final_url or (job.url if "#" in job.url else reply.url)
         return reply.replace(cls=HtmlResponse, url=url, headers=headers, body=body, encoding="utf-8", flags=flags)
 
     def _stop_crawl(self, error: CrawlError) -> Interrupted:

@@ -8,6 +8,7 @@ import difflib
 import hashlib
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -161,7 +162,8 @@ class FieldsSpider(Spider):
         if (document := reading.document) is None:
             return None
         if not reading.nofollow:
-            links = ((resolve(document.base, href), document.anchors.get(href, "")) for href in document.hrefs)
+            to_url = partial(resolve, document.base, keep_routes="playwright" in response.flags)
+            links = ((to_url(href), document.anchors.get(href, "")) for href in document.hrefs)
             search.add_leads((split_credentials(url)[0], anchor) for url, anchor in links if url)
         seconds, target = document.refresh or (0, None)
         return target if target and seconds <= _MAX_REFRESH_SECONDS and not search.has_seen(target) else None

@@ -4,6 +4,8 @@ from collections import Counter
 
 import pytest
 
+from tests.render.apps import app
+from tests.support.chromium import need_chromium
 from tests.support.runs import NO_WAITING
 from tests.support.web import Answer, file, moved, page
 
@@ -86,6 +88,15 @@ def test_each_record_is_written_once_whatever_becomes_of_its_site(web, cli):
     assert "Records: 5 found, 1 budget_spent, 1 no_more_links, 5 failed." in run.stderr
 
 
+def test_the_routes_of_a_rendered_site_are_followed(web, cli):
+    need_chromium()
+    site = web.site(
+        {"/": app("show(location.hash ? '<b class=price>4</b>' : '<a href=#/>Home</a><a href=#/p>Go</a>')")}
+    )
+    [item] = start(cli, [f"app,{site.url()},x,"], RENDER=True).wait().items
+    assert (item["price"], item["price_source"], item["crawl_pages"]) == ("4", site.url("/#/p"), 2)
+
+
 def test_a_stopped_crawl_is_resumed(web, either_cli):
     go_on = threading.Event()
 
@@ -123,3 +134,19 @@ def test_two_workers_share_the_records(web, either_cli):
         row.split(",")[0] for row in rows
     )
     assert [len(site.fetched) for site in sites] == [9] * 4
+
+
+def test_a_block_loses_no_record(web, cli):
+    other = web.site({})
+    site = web.site({"/": links(tariff="Tariffs", p="More"), "/p": '<p class="price">3', "/old": moved(other.url())})
+    rows = [f"here,{site.url()},x,", f"moved,{site.url('/old')},x,"]
+    go_on = threading.Event()
+    site.pages["/robots.txt"] = lambda visit: go_on.wait(60) and file("")
+    first = start(cli, rows).until(lambda: site.visits)
+    cli.run("block", site.url("/tariff"), other.host, CRAWL_NAME="fields")
+    first.interrupt()
+    go_on.set()
+    items = {item["name"]: item for item in start(cli, rows).wait().items}
+    assert (items["here"]["price"], items["here"]["crawl_pages"]) == ("3", 2)
+    assert "scrapy block" in items["moved"]["crawl_error"]
+    assert "/tariff" not in site.fetched and other.visits == []
