@@ -97,7 +97,9 @@ def ending_lines(ending: Ending) -> list[str]:
     queued = after.counts[Status.QUEUED] if after else 0
     # Any reply is tallied under "bytes", even an empty one to a request for a sitemap.
     worked = counts["pages"] or counts["failures"] or skipped or "bytes" in counts
-    if not worked and ending.reason == "finished":
+    if not worked and ending.reason == "finished" and queued:
+        lines = [f"Nothing can be fetched yet in the crawl {ending.crawl_name!r}: its sites are waiting."]
+    elif not worked and ending.reason == "finished":
         lines = [
             f"Nothing is left to do in the crawl {ending.crawl_name!r}. To start it over, add {ending.fresh_flag}."
         ]

@@ -24,6 +24,7 @@ from crawler.frontier.asking import Asking
 from crawler.frontier.clock import RunClock
 from crawler.frontier.control import EPOCH, Control
 from crawler.frontier.duplicates import DuplicateIndex
+from crawler.frontier.failures import describe
 from crawler.frontier.gate import Gate
 from crawler.frontier.inspection import Inspection
 from crawler.frontier.intake import Intake
@@ -175,7 +176,12 @@ class Frontier:
         site = ticket.site
         self.gate.leave(ticket)
         if ticket.record:
-            self.settling.settle(ticket, ticket.record)
+            try:
+                self.settling.settle(ticket, ticket.record)
+            except Exception as error:
+                # With no outcome, the page would be fetched again and again.
+                self.fail(CrawlError(f"Could not record {ticket.url}: {describe(error)}"))
+                raise
         elif not ticket.interrupted:
             self.intake.unstored.finish(request)
         elif not self.sync.stopping:

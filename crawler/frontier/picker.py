@@ -42,6 +42,8 @@ class Picker:
     def pick(self, site: Site) -> Ticket | None:
         """The next fetch. One with a `doom` only has to be reported, and sends nothing."""
         while site.may_start and (ticket := site.extras.popleft() if site.extras else self._take(site)):
+            if ticket.refusal:
+                return ticket
             origin = origin_of(ticket.url)
             outage = site.state.outages.get(origin)
             if outage and self._clock.is_this_run(outage.since):
@@ -72,6 +74,10 @@ class Picker:
         while record := site.take():
             ticket = site.open[record.key] = Ticket.of(site, record)
             refusal = self._control.blocks(ticket.url) or (record.depth and self._control.scope.denies(ticket.url))
+            if refusal and ticket.details.kind == Kind.REQUEST:
+                # Its errback must hear of it.
+                ticket.refusal, ticket.doom = refusal, IgnoreRequest(" ".join(refusal))
+                return ticket
             if refusal := refusal or (self.disown and self.disown(ticket)):
                 self.skip(ticket, refusal)
             elif ticket.past.first_visit_at or ticket.details.attempts or self._admits(ticket, record.key):
