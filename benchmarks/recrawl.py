@@ -132,7 +132,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("history", nargs="?", type=Path)
     parser.add_argument("--plot", type=Path, help="also try other budgets, and draw the results")
-    parser.add_argument("--pages", type=int, default=200, help="of the Poisson workload")
+    parser.add_argument("--pages", type=int, default=1000, help="of the Poisson workload")
     parser.add_argument("--days", type=float, default=1096)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()

@@ -11,6 +11,7 @@ _NOISY_NAME = re.compile(
 _NAMES_A_PAGE = re.compile(r"(?!sid$).*id|p|q|page|doc|file|item|article|post|story|product|sku|slug|url|title|commit")
 _RANDOM_VALUE = re.compile(
     r"1\d{9}(?:\d{3}|\.\d+)?|0\.\d{6,}|\d{15,}|(?=.*[a-f])[\da-f-]{12,}|(?=.*[a-z])(?=.*[A-Z])(?=.*[\d_-])[\w+/=%.-]{16,}"
+    r"|(?=(?:[a-z]*+\d++[a-z]){2})[a-z\d]{12,}"
 )
 _HEX = re.compile(r"(?=.*[a-f])[\da-f]{8,}")
 MAX_PARAMETER_CHARS = 2000
@@ -23,7 +24,13 @@ def links_without_noise(hrefs: set[str]) -> set[str]:
 
 
 def _without_noise(href: str) -> str:
-    href = href.partition("#")[0].strip()
+    href, _, fragment = href.strip().partition("#")
+    # A route such as #/inbox or #!/inbox names a page.
+    is_route = fragment.startswith(("/", "!")) and fragment.strip("/!")
+    return f"{_plain(href)}#{_plain(fragment)}" if is_route else _plain(href)
+
+
+def _plain(href: str) -> str:
     if ";" in href or "(" in href:
         if href[:11].lower() == "javascript:":
             return ""

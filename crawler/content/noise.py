@@ -39,7 +39,7 @@ _AGE = rf"(?:(?:\d{{1,4}} ?|an? |one |a few |few )(?!y){_UNIT}|(?:\d\d? ?|an? |o
 # Where a label starts and ends, as against the middle of a sentence.
 _START = r"(?:^|(?<=[\v\f|(\[])|(?<=·)|(?<=•)|(?<=[.,:-]\s))\s{0,20}"
 _END = r"(?=\s{0,20}(?:$|[\v\f|)\],.!]|·|•|-\s))"
-_MADE = r"(?:generated|rendered|served|loaded|cached|processed|executed|created|built)"
+_MADE = r"(?:generated|rendered|served|loaded|cached|processed|executed|created)"
 
 _NAMES_AN_EVENT = re.compile(
     rb"\b(?:ends?|ending|starts?|starting|begins?|deadline|due|opens?|clos(?:es?|ing)|expir\w{1,5}|until|depart\w{0,4}"
@@ -67,7 +67,7 @@ _compiled = cache(re.compile)  # on first need, since most crawls meet few of th
 _AGES = [
     _rule(
         " ago|\vago",
-        rf"\b(?:about |less than |over |almost )?(?:{_AGE},? (?:and )?){{1,3}}ago\b",
+        rf"\b(?:about |less than |over |almost )?(?:{_AGE}[.,]? (?:and )?){{1,3}}ago\b",
         r"\b(?:a )?(?:moments?|seconds) ago\b",
     ),
     _rule("just now|yesterday", rf"(?:{_START}|(?<=ed\s))(?:just now|yesterday(?: at {TIME})?){_END}"),
@@ -80,21 +80,26 @@ _NUMBERS = [
     _rule("前", r"\d\d? ?(?:秒|分钟|分鐘|分|小时|小時|時間|天)前"),
     _rule(
         "generat|render|served|cached|retrieved|accessed|printed",
-        rf"\b(?:generated|rendered|served|cached|retrieved|accessed|printed)(?: by \S{{1,30}})?{_WHEN}(?: in {_SPAN})?",
+        # Breakfast is served too, at a time that matters.
+        rf"(?:\b(?:generated|rendered|(?:page|request)(?: was)? served|cached|retrieved|accessed|printed)"
+        rf"|{_START}served)(?: by \S{{1,30}})?{_WHEN}(?: in {_SPAN})?",
+        rf"\bserved (?:by \S{{1,30}} in {_SPAN}|(?:on |at )?{EXACT_MOMENT}|(?:at )?{EXACT_TIME})",
     ),
     _rule(
         "ed in|took|time|results|queries",
         rf"\b(?:{_MADE} in|(?:page|query|queries|request|search|render|rendering) took) {_SPAN}",
         rf"\b(?:render(?:ing)?|load(?:ing)?|generation|execution|page|query) time:? ?{_SPAN}",
+        rf"{_START}(?:took|(?:processing |elapsed |total )?time):? ?(?=0[.,]|[\d.,]{{1,9}} ?ms){_SPAN}",
         rf"(?<=results\s)(?:\(|in ){_SPAN}",
         rf"\b\d{{1,5}} (?:sql |db |database )?queries(?: in|[,.])? {_SPAN}",
     ),
     _rule("queries", rf"\b\d{{1,5}} (?:sql |db |database )?queries{_END}"),
     _rule(
         "0:00",
-        rf"\b(?:(?:current|server|local|system) (?:date and )?time|time now|time is(?: now)?|it is(?: now| currently)?"
-        rf"|updated|refreshed|checked|as of|loaded|timestamp)(?: (?:on|at|is))?:? ?{_MOMENT}",
-        rf"{_START}(?:now|clock):? ?{_MOMENT}",
+        rf"\b(?:(?:current|server|local|system) (?:date and )?time(?: in [^\d:.]{{1,30}})?|time now|the time is"
+        r"|time is now|it is(?: now| currently)?|updated|refreshed|checked|as of|loaded|timestamp)"
+        rf"(?: (?:on|at|is))?:? ?{_MOMENT}",
+        rf"{_START}(?:now|clock|time is):? ?{_MOMENT}",
         rf"{_START}time:? ?(?=\d\d){EXACT_TIME}",
         rf"(?P<unexplained>\b{EXACT_MOMENT})",
     ),
@@ -107,6 +112,7 @@ _NUMBERS = [
         rf"|(?:(?:users|visitors|members|guests) )?online)(?: today| now| so far)? ?:? ?{_COUNT}{_END}",
         rf"\b(?:views|visitors|hits) ?: ?{_COUNT}",
         rf"\b(?:viewed|visited|read|accessed):? {_COUNT} times?\b",
+        rf"\bviewed by {_COUNT} (?:people|users|visitors|readers)\b",
         rf"\bvisitor (?:number|no\.?|#):? ?{_COUNT}|\byou are (?:visitor {_COUNT}|(?:the|our) {_COUNT}\w\w visitor)",
         rf"\b{_COUNT} (?:other )?(?:users?|people|members?|guests?|visitors?|readers?) (?:are |is )?"
         r"(?:currently |now )?(?:online|viewing|reading)\b",
@@ -117,7 +123,8 @@ _NUMBERS = [
     ),
     _rule(
         "token|nonce|session|request|trace|ray id",
-        r"\b(?:token|nonce|session|(?:session|request|trace|ray)[ _-]?id) ?[:=#]? ?(?=[\w+/-]{0,40}\d)[\w+/=-]{8,100}",
+        r"\b(?:token|nonce|session|(?:session|request|trace|ray)[ _-]?id) ?[:=#]? ?"
+        r"(?!\d{4}[-/]\d{1,4}\b(?!-))(?=[\w+/-]{0,40}\d)[\w+/=-]{8,100}",
     ),
 ]
 

@@ -1,6 +1,7 @@
 """Pages that are written for a search engine and not for their readers. A flag only lowers a page's rank."""
 
 import re
+from collections import Counter
 
 import numpy as np
 from selectolax.lexbor import LexborHTMLParser
@@ -15,6 +16,7 @@ MIN_DOORWAY_WORDS = 60
 MAX_DOORWAY_SECONDS = 2
 _MAX_BLOCKS_EXAMINED = 4
 _MAX_STYLED_NODES = 200
+_MAX_LABELS, _MIN_LABEL_REPEATS = 4, 10
 _END_BYTES = 6000  # a doorway's script is at the top or the bottom of the page
 
 _CONCEALING_STYLE = re.compile(
@@ -39,7 +41,7 @@ def spam_flags(document: Document, words: Words) -> list[str]:
     flags = []
     if _hides_text(document, len(words.hashes)):
         flags.append("hidden_text")
-    if _has_stuffed_block(words):
+    if _has_stuffed_block(words) and _has_stuffed_block(_without_repeated_labels(document)):
         flags.append("keyword_stuffing")
     if len(words.hashes) >= MIN_DOORWAY_WORDS and _sends_elsewhere(document):
         flags.append("doorway")
@@ -66,6 +68,16 @@ def _has_stuffed_block(words: Words) -> bool:
         if lengths[block] >= MIN_STUFFED_WORDS and _is_stuffed(_keywords(words, span), int(lengths[block])):
             return True
     return False
+
+
+def _without_repeated_labels(document: Document) -> Words:
+    """A "Download" beside each of a hundred files is no keyword."""
+    labels = Counter(" ".join(node.text().split()) for node in document.tree.css("a, button, option, label"))
+    text = "\n".join(document.blocks)
+    for label, count in labels.most_common(_MAX_LABELS):
+        if label and count >= _MIN_LABEL_REPEATS:
+            text = text.replace(label, " ", count)
+    return split_words([text])
 
 
 def _keywords(words: Words, span: slice) -> Hashes:

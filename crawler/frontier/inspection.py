@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 
 _ALIAS = pack(Details("*", reason=Reason.SAME_PAGE, evidence="it was fetched under a URL with a session ID"))
 _CLOAKING_SAMPLE = 20
+_MAX_UNACKNOWLEDGED = 5000
 _BROWSER_HEADERS = {
     "User-Agent": "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0 Safari/537.36",
     "Accept-Language": "en-US,en;q=0.9",
@@ -77,7 +78,11 @@ class Inspection:
         new_links = [each.url for each in unobserved]
         for target in unobserved:
             target.observed = True
-        findings = site.judge.observe(ticket.url, ticket.referrer, status, document, new_links, record.group)
+        pending = site.state.unacknowledged
+        again = record.key in pending
+        if len(pending) < _MAX_UNACKNOWLEDGED:
+            pending.add(record.key)
+        findings = site.judge.observe(ticket.url, ticket.referrer, status, document, new_links, record.group, again)
         site.unsaved = True
         ticket.past.flags = findings.flags
         ticket.signature, ticket.reindex = findings.signature, findings.signature is not None

@@ -32,6 +32,7 @@ class SiteState(msgspec.Struct, omit_defaults=True):
     cookies: dict[str, tuple[float, bytes]] = {}  # of spiders other than `web`, by jar: when it last changed, and what
     careful_pages: int = 0  # how many more fetches are announced to the store first, since a holder died
     suspects: dict[int, int] = {}  # by key: announced fetches that never ended
+    unacknowledged: set[int] = set()  # keys of pages that the judge has read, and may be shown again after a crash
 
 
 class Past(msgspec.Struct, array_like=True, omit_defaults=True):

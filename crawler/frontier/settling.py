@@ -60,6 +60,7 @@ class Settling:
         else:
             self._archive(ticket)
             self._follow_links(ticket, record)
+            site.state.unacknowledged.discard(record.key)
             site.outcomes.append(self._outcome(ticket, record))
 
     def _archive(self, ticket: Ticket) -> None:

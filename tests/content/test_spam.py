@@ -24,6 +24,8 @@ SENTENCES = ". ".join(prose(n, 15) for n in range(20))
         ("<script>window.location.href = 'http://casino.test/'</script>", ["doorway"]),
         ('<script type="text/javascript">\n location.replace("//casino.test/")</script>', ["doorway"]),
         (f'<ul style="display:none">{MENU}</ul>', []),
+        ("<p>" + '<a href="/file">Download now</a> ' * 150, []),
+        (f"<p>{KEYWORDS}" + '<a href="/file">Download</a> ' * 20, ["keyword_stuffing"]),
         (f"<div hidden>{SENTENCES}</div>", []),
         ('<a style="position:absolute;left:-9999px">Skip to the content</a>', []),
         (f'<p style="color:#fff;background:#fff000">{prose(1, 30)}</p>', []),

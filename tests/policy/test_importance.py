@@ -21,6 +21,7 @@ def read(tmp_path):
         f"{A},2000\n{B},100\n{C},50",
         f"Pages in March\n\nURL;Visits\n{A};2.000\n{B};100,0\n{C};50\nTotal;2.150",
         f'Rank,Country,Views,Page\n1,7,"2,000",{A}\n2,7,100,{B}\n3,7,50,{C}',
+        f"url,status,in_degree,out_degree,pagerank,hub\n{A},200,9,1,0.625,0\n{B},,1,0,3.125e-02,0\n{C},404,1,0,0.015625,0",
         f"2 000\t{A}\n100\t{B}\n50\t{C}",
         f"url,visits\n{A},1500\n{A}#top,500\n{B},100\nHTTPS://Example.com:443/c,50\n{C}/d,n/a",
     ],

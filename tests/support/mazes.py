@@ -87,6 +87,15 @@ def _day_calendar(path, query, rng):
     return framed("site", f"<h1>Nothing on {day:%A %d %B %Y}</h1>", grid, *hours, clock, links=links, title=f"{day:%B}")
 
 
+def _week_in_figures(path, query, rng):
+    n = int(query["n"])
+    days = [f"{date(2030, 1, 1) + timedelta(7 * n + k):%d.%m.%Y}" for k in range(7)]
+    images = (
+        f'<img src="/captcha/{_token(rng)}.png"><img src="/seen.gif?week={n}"><iframe src="//ads.test/?{_token(rng)}">'
+    )
+    return framed("site", *days, images + "</iframe>", links=[f"/week?n={n + step}" for step in (-1, 1)], title="Week")
+
+
 def _month_list(path, query, rng):
     offset = int(query["offset"])
     first = date(2030 + offset // 12, offset % 12 + 1, 1)
@@ -184,8 +193,14 @@ def _numbered(pattern: str, count: int = 120) -> list[str]:
     return [pattern.format(n=n, digest=_digest(n), day=date(2020, 1, 1) + timedelta(n)) for n in range(count)]
 
 
+def _wordless(subject: Callable[[int], str]) -> Maze:
+    return _listed(_numbered("/show?id={n}", 60), lambda n: html("The collection", subject(n)))
+
+
 TRAPS = {
     "token in a path segment": _woven(lambda name, rng: f"/v/{_token(rng)}/{name}"),
+    "token within a segment": _woven(lambda name, rng: f"/~s{rng.getrandbits(64):016x}/{name}"),
+    "token joined to the page's name": _woven(lambda name, rng: f"/{name}-{rng.getrandbits(64):016x}.html"),
     "token after a semicolon": _woven(lambda name, rng: f"/{name};visit={_token(rng)}"),
     "two tokens at once": _woven(lambda name, rng: f"/index.php?u={_token(rng)}&p={name}&at={rng.randrange(10**10)}"),
     "short random number": _woven(lambda name, rng: f"/{name}?r={rng.randrange(10_000)}"),
@@ -200,6 +215,7 @@ TRAPS = {
     ),
     "forum sid": _woven(lambda name, rng: f"/viewtopic.php?t={name}&sid={rng.getrandbits(128):032x}"),
     "day calendar": _beside_articles("/agenda/2030/01/01", _day_calendar),
+    "week in figures, with a captcha": _beside_articles("/week?n=0", _week_in_figures),
     "month list by offset": _beside_articles("/rooms?offset=0", _month_list),
     "pager with a row of numbers": _beside_articles("/find?start=0", _numbered_pager),
     "search that echoes": _beside_articles("/search/start", _search_echo, 80),
@@ -220,6 +236,11 @@ HONEST = {
     ),
     "Chinese": _listed(_numbered("/wen/{n}"), lambda n: html(chinese("frame", 900), chinese(n, 30))),
     "photographs without words": _listed(_numbered("/see?photo={n}"), lambda n: html(f'Photo <img src="/{n}.jpg">')),
+    "people known by name alone": _wordless(lambda n: f"<h1>{prose((n, 'name'), 2)}</h1>"),
+    "videos": _wordless(lambda n: f'<iframe src="http://videos.test/embed/{_digest(n)}"></iframe>'),
+    "photographs served by a script": _wordless(lambda n: f'<img data-src="/image.php?id={n}">'),
+    "files on another host": _wordless(lambda n: f'<a href="http://files.test/{n}/setup.zip">Download</a>'),
+    "data for a script": _wordless(lambda n: f'<script type="application/json">"{prose(n)}"</script>'),
     "one page in eight has text": _listed(
         _numbered("/lot/{n}", 320), lambda n: html(prose(n) if random.Random(n).random() < 1 / 8 else "Sold")
     ),

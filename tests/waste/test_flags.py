@@ -62,6 +62,20 @@ def test_a_mirror_is_recognised_and_reported(either_cli, web):
     assert run.pages[mirror.url("/doc/29")]["duplicate_of"] == original.url("/doc/29")
 
 
+def test_a_mirror_is_crawled_last(cli, web):
+    def library(name):
+        paths = [f"/doc/{n}" for n in range(150)]
+        pages = {path: Answer(html(prose((name, path))), wait=0.005) for path in paths}
+        return pages | {"/": html(prose(name), links=paths)}
+
+    original, mirror, other = web.site(library("first")), web.site(library("first")), web.site(library("second"))
+    cli.crawl(original.url())
+    # But for being a mirror, it would go first.
+    cli.crawl(*(site.url() for site in web.sites), CONCURRENT_REQUESTS=1, CRAWL_BOOST={f"//{mirror.host}:": 5})
+    assert len(mirror.fetched) == len(other.fetched) == 151
+    assert mirror.visits[-1].began > other.visits[-1].began
+
+
 def test_flags_follow_a_page_that_changes(cli, web):
     spam, dead = page("spam", body=f"<p>{KEYWORDS}</p>"), [f"/lost-{name}" for name in "abcdef"]
     pages = {"/hacked": page("honest"), "/cleaned": spam, "/removed": page("removed")}

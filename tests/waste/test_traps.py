@@ -66,6 +66,31 @@ def test_every_real_page_is_found_and_little_else(either_cli, web):
         assert (sites[name][0].host, "withdrawn") in findings
 
 
+INTERRUPTING = """
+from scrapy.exceptions import DropItem
+
+from crawler.frontier.ticket import item_source
+
+class Pipeline:
+    left = 40
+
+    def process_item(self, item):
+        if item["url"].endswith("/p/0") and self.left:
+            self.left -= 1
+            item_source.get().ticket.interrupted = True
+            raise DropItem
+        return item
+"""
+
+
+def test_pages_that_are_fetched_again_unacknowledged_do_not_count_as_barren(cli, web):
+    (cli.folder / "interrupting.py").write_text(INTERRUPTING)
+    site = web.site({"/": page("home", "/p/0"), "/p/0": page(0, "/p/1"), "/p/1": page(1)})
+    run = cli.crawl(site.url(), ITEM_PIPELINES={"interrupting.Pipeline": 1})
+    assert site.fetched.count("/p/0") == 41
+    assert len(run.pages) == 3 and not findings_of(cli)
+
+
 def test_each_detector_can_be_overridden_for_a_domain(cli, web):
     def linking(*targets, body=""):
         return web.site(lambda visit: page(visit.target, *targets * (visit.path == "/"), body=body))

@@ -1,4 +1,4 @@
-"""Reads RECRAWL_IMPORTANCE_FILE: the user's own count of visits to each page."""
+"""Reads RECRAWL_IMPORTANCE_FILE: the user's own count of visits to each page, or the scores of `scrapy graph`."""
 
 import math
 import re
@@ -14,7 +14,7 @@ MAX_PAGES = 1_000_000
 MIN_IMPORTANCE, MAX_IMPORTANCE = 0.01, 1000.0
 
 # In order of preference, for exports with several columns of numbers.
-_COUNT_HEADINGS = ("visit", "view", "hit", "session", "click", "count", "importance", "weight")
+_COUNT_HEADINGS = ("visit", "view", "hit", "session", "click", "count", "importance", "weight", "pagerank")
 _NO_COUNT = {"", "-", "–", "—", "n/a", "#n/a", "na", "nan", "null", "none"}
 _BARE_URL = re.compile(r"[\w-]+(?:\.[\w-]+)*\.[^\W\d_][\w-]+(?::\d+)?(?:[/?].*)?")
 _SPACERS = re.compile(r"[\s'’_]")

@@ -46,6 +46,10 @@ _MAX_COUNTER_LINE_WORDS = 20
 _MAX_COUNTER_LINES = 4
 _LEADING_ZEROS = re.compile(r"(?<![0-9])0+(?=[0-9])")
 _NUMBER = re.compile(r"[0-9]+")
+_DATE = re.compile(
+    rb"(?<![\w./])(?:[0-3]?\d([./])[0-3]?\d\1(?:19|20)\d\d|(?:19|20)\d\d([./])[01]?\d\2[0-3]?\d"
+    rb"|[0-3]?\d/[0-3]?\d/\d\d|[0-3]\d\.[01]\d\.(?:\d\d)?)(?!\w)"
+)
 _BLANK = np.uint32(0x5BD1E995)
 _SALT_WITHOUT_ECHOES, _SALT_WITHOUT_FIGURES = np.uint32(0x27D4EB2F), np.uint32(0x165667B1)
 
@@ -83,9 +87,11 @@ def _is_digit(words: Words, places: Positions) -> Mask:
 
 
 def _may_be_readings(words: Words) -> Mask:
-    """Figures, but not long serial numbers, the tails of dates and UUIDs, or a line or two of counters."""
+    """Figures, but not long serial numbers, dates, the tails of UUIDs, or a line or two of counters."""
     is_tail = (words.utf8[words.starts - 1] == ord("-")) & (words.utf8[words.starts - 2] > ord(" "))
     figures: Mask = _is_digit(words, words.starts) & (words.ends - words.starts <= 7) & ~is_tail
+    for date in _DATE.finditer(words.utf8.tobytes()):
+        figures[slice(*words.starts.searchsorted(date.span()))] = False
     lines = words.opens_block.cumsum()
     counters = np.unique(lines[among(words.hashes, _counter_words())])
     counters = counters[np.bincount(lines)[counters] <= _MAX_COUNTER_LINE_WORDS]

@@ -14,6 +14,8 @@ _MAX_URL_CHARACTERS = 2048
 
 _TOKEN_CHARACTERS = re.compile(r"[0-9A-Za-z_-]{6,}").fullmatch
 _WORDS_AND_NUMBER = re.compile(r"(?:[A-Z]?[a-z]{2,15}[-_])*[A-Z]?[a-z]{,15}[-_]?[0-9]{,3}").fullmatch
+# Within a longer segment, as in /~s7f3a9c01/ or /story-7f3a9c01.html
+_INNER_TOKEN = re.compile(r"(?<![0-9A-Za-z])(?=[A-Za-z]*+[0-9]++[A-Za-z])[0-9A-Za-z]{8,}+")
 _NUMBER = re.compile(r"[0-9]+")
 _WORD = re.compile(r"(?<![0-9A-Za-z])[A-Za-z]+(?![0-9A-Za-z])")
 _SCRIPTS = (".php", ".asp", ".aspx", ".jsp", ".cfm", ".cgi", ".pl", ".do", ".action")
@@ -30,6 +32,13 @@ class Patterns(NamedTuple):
 def is_token(text: str) -> bool:
     """Whether a segment or value looks made by a machine. That alone never makes it a session ID."""
     return len(text) >= 6 and _TOKEN_CHARACTERS(text) is not None and not _WORDS_AND_NUMBER(text)
+
+
+def without_tokens(segment: str, mark: str) -> str:
+    """A path segment with `mark` in place of itself, or of those pieces of it, that look made by a machine."""
+    if len(segment) < 6:
+        return segment
+    return mark if is_token(segment) else _INNER_TOKEN.sub(mark, segment)
 
 
 def patterns_of(url: str) -> Patterns:
@@ -60,7 +69,7 @@ def _name_of(field: str) -> str:
 
 def _shape(path: str) -> str:
     segments = [segment.partition(";")[0] for segment in path.split("/")] if ";" in path else path.split("/")
-    return _NUMBER.sub("#", "/".join([ANY_TOKEN if is_token(segment) else segment for segment in segments]))
+    return _NUMBER.sub("#", "/".join([without_tokens(segment, ANY_TOKEN) for segment in segments]))
 
 
 def scope_of(url: str) -> str:
@@ -72,9 +81,15 @@ def scope_of(url: str) -> str:
 
 
 def parts_of(url: str) -> dict[str, str]:
-    """A URL's values by name. Parameters go by their own names, and path segments by "/1", "/2" and so on."""
+    """A URL's values by name. Parameters go by their own names, and path segments by "/1", "/2" and so on.
+
+    Of a segment that only holds a token, "/1" is the token and "/1 rest" is what stands around it.
+    """
     segments = target_of(url).partition("?")[0].split("/")
     parts = {f"/{place}": segment.partition(";")[0] for place, segment in enumerate(segments) if place}
+    for name, segment in list(parts.items()):
+        if (rest := without_tokens(segment, "*")) not in (segment, "*"):
+            parts[name], parts[f"{name} rest"] = "".join(_INNER_TOKEN.findall(segment)), rest
     for name, value in parameters_of(url):
         if not value and is_token(name):
             name, value = ANY_TOKEN, name

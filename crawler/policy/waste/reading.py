@@ -1,5 +1,6 @@
 """Reads a site's pages: which text is a page's own, and whether any of it is new to the site."""
 
+import re
 import zlib
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ _PLAINLY_NEW_WORDS = 48  # more than a calendar's whole vocabulary
 _PASSAGE_WORDS = 8
 _MAX_IMAGES = 50
 _MAX_FRAME_NODES = 8
+_THROWAWAY_IMAGE = re.compile(r"captcha|beacon|\b(?:pixel|counter|track(?:ing)?)/|\bqr_?code|\.gif\?", re.IGNORECASE)
 
 
 class Reading(NamedTuple):
@@ -47,7 +49,9 @@ class Reader(msgspec.Struct, array_like=True):
     def learn(self, url: str, document: Document) -> Reading:
         page = shingle(document.blocks)
         in_template = self.template.holds(page.chunks)
-        images = _image_names(document)
+        paths = _image_paths(document)
+        # The start of a path may hold a session ID, or grow with each relative link.
+        images = [_hash(path.rpartition("/")[2]) for path in paths]
         extras = np.array([_hash(document.title or ""), *images], np.uint32)
         seen = self.memory.visit(np.concatenate((extras, page.chunks)))
         unseen_chunks = ~(seen[len(extras) :] | in_template)
@@ -69,7 +73,8 @@ class Reader(msgspec.Struct, array_like=True):
         signed = self._sign(document, page, ~in_template)
         if is_early and signed and len(self.early_signatures) < EARLY_PAGES:
             self.early_signatures[_fingerprint(page)] = signed
-        new_images = [] if has_news else [image for image, old in zip(images, seen[1:], strict=False) if not old]
+        shown = () if has_news else zip(images, paths, seen[1:], strict=False)
+        new_images = [image for image, path, old in shown if not (old or is_throwaway_image(path))]
         fruitful = has_news or bool(new_images) or (not seen[0] and self._is_home_of_known_text(document, page, unseen))
         return Reading(page, ~in_template, unseen_chunks, images, new_images, fruitful, signed)
 
@@ -104,12 +109,15 @@ def _declared_frame(document: Document) -> Hashes:
     return np.sort(shingle(lines).chunks) if lines else np.empty(0, np.uint32)
 
 
-def _image_names(document: Document) -> list[int]:
+def is_throwaway_image(source: str) -> bool:
+    """Made for one visit, so that it is always new."""
+    return _THROWAWAY_IMAGE.search(source) is not None
+
+
+def _image_paths(document: Document) -> list[str]:
     """A photograph's page may have no words. Queries are ignored, since counters and captchas vary them."""
     sources = [image.attrs.get("src") or "" for image in document.tree.tags("img")[:_MAX_IMAGES]]
-    paths = [source.partition("?")[0].partition(";")[0] for source in sources if not source.startswith("data:")]
-    # The start of a path may hold a session ID, or grow with each relative link.
-    return [_hash(path.rpartition("/")[2]) for path in paths]
+    return [source.partition("?")[0].partition(";")[0] for source in sources if not source.startswith("data:")]
 
 
 def _hash(text: str) -> int:

@@ -6,7 +6,7 @@ import msgspec
 
 from crawler.content.sessions import drop_parameters, strip_sessions
 from crawler.content.urls import hash_key, normalise
-from crawler.policy.waste.patterns import ANY_TOKEN, group_of, is_token, parts_of, scope_of
+from crawler.policy.waste.patterns import ANY_TOKEN, group_of, is_token, parts_of, scope_of, without_tokens
 from crawler.policy.waste.records import Detectors, Findings, Note, Verdict
 from crawler.policy.waste.twins import Page
 
@@ -163,5 +163,5 @@ def _without(url: str, names: list[str]) -> str:
     if not places:
         return url
     path, mark, query = url.partition("?")
-    segments = ["*" if place in places and is_token(text) else text for place, text in enumerate(path.split("/"))]
+    segments = [without_tokens(text, "*") if place in places else text for place, text in enumerate(path.split("/"))]
     return "/".join(segments) + mark + query

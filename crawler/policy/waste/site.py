@@ -9,24 +9,26 @@ from isal import isal_zlib
 from crawler.content.html import Document
 from crawler.content.shingles import split_words
 from crawler.content.spam import spam_flags
-from crawler.content.urls import hash_key, host_of, target_of
+from crawler.content.urls import hash_key, host_of
 from crawler.policy.waste.checks import Checks
 from crawler.policy.waste.limits import broken_limit
 from crawler.policy.waste.memory import TextMemory
 from crawler.policy.waste.mirrors import Mirror
-from crawler.policy.waste.patterns import is_token
+from crawler.policy.waste.patterns import ANY_TOKEN, patterns_of
 from crawler.policy.waste.reading import Reader, Reading
 from crawler.policy.waste.records import Detectors, Findings, Note, Verdict
 from crawler.policy.waste.rules import Reduced, Rules
+from crawler.policy.waste.second_look import SecondLook
 from crawler.policy.waste.soft404 import NotFoundPage
 from crawler.policy.waste.twins import Twins
-from crawler.policy.waste.yields import Yields
+from crawler.policy.waste.yields import DEMOTE_AFTER, Yields
 
 __all__ = ["Detectors", "Findings", "Note", "SiteJudge", "Verdict", "judge_url"]
 
 _FORMAT = b"\x01"
 # Most sites have a page or two, and their text is not worth 16 KB in the store.
 _PAGES_TO_SAVE_TEXT = 4
+_SECOND_LOOK_AFTER = 5  # barren fetches; by the time that its word counts, it knows what the pages have in common
 _GONE = (404, 410)
 _NO_RULES = Rules()
 
@@ -42,6 +44,7 @@ class _State(msgspec.Struct, array_like=True):
     redirect_targets: list[int] = []
     pages: int = 0
     expected_repeats: int = 0  # pages fetched before a rule was learned, which may come again under their new keys
+    second_look: SecondLook = msgspec.field(default_factory=SecondLook)
 
 
 _decode_state = msgspec.msgpack.Decoder(_State).decode
@@ -96,16 +99,22 @@ class SiteJudge:
         document: Document | None,
         new_links: Sequence[str],
         sampled: int = 0,
+        again: bool = False,
     ) -> Findings:
-        """Learn from the first fetch of a URL, before its links are judged. `sampled` is a sample's parked group."""
+        """Learn from the first fetch of a URL, before its links are judged.
+
+        `sampled` is a sample's parked group. `again` is for a fetch that is repeated because it was not acknowledged.
+        """
         state, findings = self._state, Findings()
         state.pages += 1
         reduced = state.rules.reduce(url, self.detectors)
         fruitful = succeeded = 200 <= status < 300
         if succeeded and document is not None:
             fruitful = self._read_page(reduced, document, findings)
+            if self.detectors.low_yield and (state.yields.failing or not fruitful) and "soft_404" not in findings.flags:
+                fruitful = self._look_again(reduced.exact, document, fruitful)
         # A server's bad hour says nothing about a pattern.
-        if self.detectors.low_yield and (succeeded or status in _GONE):
+        if self.detectors.low_yield and (succeeded or status in _GONE) and (fruitful or not again):
             if fruitful:
                 state.yields.record_fruitful(reduced.exact, self._on_site(referrer), new_links, findings)
                 if sampled:
@@ -179,6 +188,13 @@ class SiteJudge:
             self._learn_rules(reduced, document, reading, findings)
         return reading.fruitful
 
+    def _look_again(self, url: str, document: Document, fruitful: bool) -> bool:
+        look, run = self._state.second_look, self._state.yields.barren_run(url)
+        if run < _SECOND_LOOK_AFTER:
+            return fruitful
+        has_text, has_subject = look.has_new_text(url, document), look.has_new_subject(url, document)
+        return fruitful if run < DEMOTE_AFTER else (fruitful and has_text) or has_subject
+
     def _learn_rules(self, reduced: Reduced, document: Document, reading: Reading, findings: Findings) -> None:
         state = self._state
         found = state.twins.add(reduced.exact, document, reading)
@@ -203,7 +219,7 @@ class SiteJudge:
 
 
 def _has_variable_part(url: str) -> bool:
-    return "=" in url or "?" in url or any(map(is_token, target_of(url).split("/")))
+    return "=" in url or "?" in url or ANY_TOKEN in patterns_of(url).exact
 
 
 def _load(saved: bytes | None) -> _State:

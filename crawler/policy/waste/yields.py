@@ -14,6 +14,9 @@ PARK_AFTER = 30
 LAST_SAMPLES = 5
 _MAX_PATIENCE = 300
 _MAX_PATTERNS = 128
+# All URLs in top folders that were never fetched from. It ends a trap that invents those, and is slow to condemn.
+_NEW_FOLDERS = "/*/**"
+_NEW_FOLDERS_PATIENCE = 150
 # Wider patterns hear only of an exact pattern's first failures: they are there for traps that invent patterns.
 _FAILURES_PASSED_UP = 3
 _FIRST_SAMPLE_AFTER_PAGES = 50
@@ -58,6 +61,10 @@ class Yields(msgspec.Struct, array_like=True):
                     refusal = Refusal(Reason.NO_YIELD, f"{pattern} brought nothing new in {tally.barren_run} fetches")
                     return Verdict(verdict.key, refusal, group=group_of(pattern))
         return verdict._replace(demoted=True) if demoted else verdict
+
+    def barren_run(self, url: str) -> int:
+        tallies = map(self.tallies.get, self._deciding(patterns_of(url)))
+        return max((tally.barren_run for tally in tallies if tally is not None), default=0)
 
     def record_fruitful(self, url: str, referrer: str | None, new_links: Sequence[str], findings: Findings) -> None:
         self.pages += 1
@@ -115,7 +122,10 @@ class Yields(msgspec.Struct, array_like=True):
     def _deciding(self, patterns: Patterns) -> Sequence[str]:
         """An exact pattern that has borne fruit answers for itself alone."""
         exact = self.tallies.get(patterns.exact)
-        return patterns[:1] if exact is not None and exact.fruitful else patterns
+        if exact is not None and exact.fruitful:
+            return patterns[:1]
+        is_new_folder = patterns.area not in self.tallies and "/**" in patterns.area[1:]
+        return (*patterns, _NEW_FOLDERS) if is_new_folder else patterns
 
     def _credit(self, patterns: Patterns, evidence: str, findings: Findings) -> None:
         for pattern in self._deciding(patterns):
@@ -135,7 +145,7 @@ class Yields(msgspec.Struct, array_like=True):
             findings.notes.append(Note("revived", pattern, evidence))
         # Where pages are sparse, long gaps are to be expected.
         usual_gap = tally.fetches // tally.fruitful if tally.fruitful >= 3 else 0
-        tally.patience = min(max(PARK_AFTER, 8 * usual_gap), _MAX_PATIENCE)
+        tally.patience = min(max(_least_patience(pattern), 8 * usual_gap), _MAX_PATIENCE)
         tally.barren_run, tally.words = 0, b""
         self.failing.discard(pattern)
 
@@ -156,7 +166,7 @@ class Yields(msgspec.Struct, array_like=True):
                 self.sprawling.discard(pattern)
 
     def _touch(self, pattern: str) -> Tally:
-        tally = self.tallies.pop(pattern) if pattern in self.tallies else Tally()
+        tally = self.tallies.pop(pattern) if pattern in self.tallies else Tally(patience=_least_patience(pattern))
         self.tallies[pattern] = tally
         if len(self.tallies) > _MAX_PATTERNS:
             # Parked patterns stay while they are few, or nobody would come back for their URLs.
@@ -166,3 +176,7 @@ class Yields(msgspec.Struct, array_like=True):
             self.failing.discard(oldest)
             self.sprawling.discard(oldest)
         return tally
+
+
+def _least_patience(pattern: str) -> int:
+    return _NEW_FOLDERS_PATIENCE if pattern == _NEW_FOLDERS else PARK_AFTER

@@ -1,9 +1,11 @@
+import random
+
 import pytest
 
 from crawler.policy.waste.site import Detectors
 from tests.support.mazes import HONEST, TRAPS
-from tests.support.pages_of_prose import html, prose
-from tests.support.simulated_crawl import Reply, SimulatedCrawl
+from tests.support.pages_of_prose import document, html, prose
+from tests.support.simulated_crawl import ORIGIN, Reply, SimulatedCrawl
 
 MAZES = TRAPS | HONEST
 
@@ -47,6 +49,21 @@ def test_a_sample_revives_a_parked_pattern():
     crawl = SimulatedCrawl(site).run()
     assert (crawl.subjects("parked"), crawl.subjects("revived")) == (["/?page"], ["/?page"])
     assert "/?page=59" in crawl.fetched
+
+
+def test_a_pattern_is_not_revived_because_long_pages_made_the_site_forget_it():
+    crawl, _ = TRAPS["day calendar"].crawl()
+    for n in range(30):
+        crawl.judge.observe(f"{ORIGIN}/long/{n}", None, 200, document(html(prose(n, 1200))), [])
+    sample, _ = TRAPS["day calendar"].serve("/agenda/2050/01/01", {}, random.Random(0))
+    assert not crawl.judge.observe(f"{ORIGIN}/agenda/2050/01/01", None, 200, document(sample), []).revive
+
+
+def test_a_trap_that_invents_top_folders_ends():
+    def site(target):
+        return Reply(html("Nothing", links=[f"/{prose((target, k), 2).replace(' ', '-')}/" for k in range(3)]))
+
+    assert len(SimulatedCrawl(site).run(max_fetches=400).fetched) < 330
 
 
 def test_an_untried_word_is_not_parked_with_its_pattern():
