@@ -13,6 +13,7 @@ import resource
 import socket
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import cast
 
 import uvloop
@@ -31,6 +32,7 @@ class GeneratedWeb:
     pages: int = 100  # on each site
     latency_seconds: float = 0.0
     port: int = 0
+    folder: Path | None = None  # its HTML files are served instead, on every site
 
     @staticmethod
     def address(site: int) -> str:
@@ -41,7 +43,17 @@ class GeneratedWeb:
 
     @property
     def seeds(self) -> list[str]:
+        if self.folder:
+            return [f"http://{self.address(site)}:{self.port}/index.html" for site in range(self.sites)]
         return [self.url(site, 0) for site in range(self.sites)]
+
+    def page_at(self, site: int, target: str) -> bytes | None:
+        if self.folder:
+            path = (self.folder / target.partition("?")[0].lstrip("/")).resolve()
+            is_page = path.is_relative_to(self.folder.resolve()) and path.suffix == ".html" and path.is_file()
+            return path.read_bytes() if is_page else None
+        number = target.removeprefix("/articles/").removesuffix(".html")
+        return self.html(site, int(number)) if number.isdigit() else None
 
     def html(self, site: int, page: int) -> bytes:
         rng = random.Random(site * 1_000_003 + page)
@@ -86,11 +98,9 @@ class _Connection(asyncio.Protocol):
     def _answer(self, target: bytes) -> None:
         if self._transport.is_closing():
             return
-        number = target.removeprefix(b"/articles/").removesuffix(b".html")
-        if not number.isdigit():
+        if (body := self._web.page_at(self._site, target.decode("latin-1"))) is None:
             self._transport.write(_MISSING)
             return
-        body = self._web.html(self._site, int(number))
         head = b"HTTP/1.1 200 OK\r\nContent-Type: text/html; charset=utf-8\r\nContent-Length: %d\r\n\r\n" % len(body)
         self._transport.write(head + body)
 
@@ -101,8 +111,8 @@ def free_port() -> int:
 
 
 @contextlib.contextmanager
-def serving(sites: int, pages: int, latency_seconds: float = 0.0) -> Iterator[GeneratedWeb]:
-    web = GeneratedWeb(sites, pages, latency_seconds, free_port())
+def serving(sites: int, pages: int, latency_seconds: float = 0.0, folder: Path | None = None) -> Iterator[GeneratedWeb]:
+    web = GeneratedWeb(sites, pages, latency_seconds, free_port(), folder)
     context = multiprocessing.get_context("fork")
     ready = context.Event()
 

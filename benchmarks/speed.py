@@ -21,6 +21,7 @@ _SCRAPY_REDIS = {
     "DUPEFILTER_CLASS": "scrapy_redis.dupefilter.RFPDupeFilter",
 }
 _OURS = crawler_command("crawl", "web", "-a", "seeds=seeds.txt", "-o", "pages.jsonl", **NO_DELAYS)
+_ON_SCRAPY = ["stock", "sqlite", "redis", "scrapy-redis"]
 _WGET_ERROR_REPLY = 8  # for the missing robots.txt
 
 
@@ -59,16 +60,22 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help=f"some of: {', '.join(commands(GeneratedWeb()))}")
     parser.add_argument("--sites", type=int, default=50)
     parser.add_argument("--pages", type=int, default=100, help="on each site")
+    parser.add_argument("--html", type=Path, metavar="FOLDER", help="serve these real pages on each site instead")
+    parser.add_argument("--stop-after", type=int, default=0, metavar="PAGES")
     options = parser.parse_args()
-    if unknown := set(options.names).difference(commands(GeneratedWeb())):
-        parser.error(f"there is no crawler named {', '.join(unknown)}")
+    # The others would not stop, or would follow a real page's links out to the web.
+    usable = _ON_SCRAPY if options.html or options.stop_after else list(commands(GeneratedWeb()))
+    if unknown := set(options.names).difference(usable):
+        parser.error(f"{', '.join(unknown)}: choose among {', '.join(usable)}")
     print("| Crawler | Pages | Pages per CPU second | Times the first | Wall seconds | Peak MB | Redis ms a page |")
     print("|---" * 7 + "|")
     rates: list[float] = []
-    with serving(options.sites, options.pages) as web:
+    with serving(options.sites, options.pages, folder=options.html) as web:
         known = commands(web)
-        for name in options.names or known:
+        for name in options.names or usable:
             if command := known[name]:
+                limit = {"CLOSESPIDER_ITEMCOUNT": options.stop_after} if options.stop_after else {}
+                command = command + setting_flags(limit)
                 rates.append(run(name, command, web, lambda rate: f"{rate:,.0f} | {rate / [*rates, rate][0]:.2f}"))
             else:
                 print(f"| {name} | not installed |")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from scrapy.http import HtmlResponse
 from scrapy.linkextractors import LinkExtractor
@@ -13,6 +14,7 @@ class StockSpider(CrawlSpider):
     name = "stock"
     rules = (Rule(LinkExtractor(), callback="save", follow=True),)
     start_urls = Path("seeds.txt").read_text().split()
+    allowed_domains = [str(urlsplit(url).hostname) for url in start_urls]
 
     def save(self, response: HtmlResponse) -> Iterator[dict[str, Any]]:
         text = response.xpath("//body//text()[not(ancestor::script)]").getall()

@@ -69,6 +69,9 @@ def _holds_content(box: LexborNode, kind: str) -> bool:
         return len(text) > MAX_COUNTER_CHARS or bool(_PRICE.search(text))
     if kind not in ("nav", "footer") and box.css_first("h1,main") is not None:
         return True
+    if kind in ("popular", "recommended"):
+        # The highlighted card of a price list has at most its "buy" link.
+        return len(box.css("a")) <= 1 and box.css_first("img") is None and bool(_PRICE.search(box.text()))
     if kind not in ("aside", "sidebar"):
         return False
     # A shop's "buy" box is often beside the text. An advertisement that shows a price is a link.

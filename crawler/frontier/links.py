@@ -110,13 +110,20 @@ class Links:
                 else:
                     continue
                 if plain not in cache:
-                    url = resolve(base, plain)
-                    cache[plain] = self.target(url) if url else None
+                    cache[plain] = self._look_up(base, plain)
                     self._cached += 1
                 target = cache[plain]
             found[target] = href
         found.pop(None, None)
         return found  # type: ignore[return-value]
+
+    def _look_up(self, base: str, href: str) -> Target | None:
+        # Most links to other sites are written just as they resolve.
+        known = self._targets.get(href.partition("://")[2].partition("/")[0].partition(":")[0])
+        if known and (target := known.get(href)):
+            return target
+        url = resolve(base, href)
+        return self.target(url) if url else None
 
     def _route(self, site: Site, base: str, href: str, is_rendered: bool) -> Target | None:
         """`#/...` and `#!...` name pages only on a site that is rendered."""
