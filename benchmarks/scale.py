@@ -45,7 +45,7 @@ def queue(folder: Path, settings: Settings, size: int) -> None:
     with serving(100, (size or 10_000_000) // 100) as web:
         for name, pages in ("small", 400), ("large", web.pages):
             own = settings | NO_DELAYS | {"CRAWL_NAME": name}
-            write_seeds(folder, (web.url(site, page) for page in range(pages) for site in range(web.sites)))
+            write_seeds(folder, (web.url(site, page) for site in range(web.sites) for page in range(pages)))
             seeding = measure(crawler_command("seed", "seeds.txt", **own), folder)
             print(f"{pages * web.sites:,} URLs seeded in {seeding.wall_seconds:.0f} s, {seeding.peak_mb:.0f} MB")
             print(

@@ -57,7 +57,7 @@ class Control:
         if meta.get(EPOCH) != before.get(EPOCH):
             self._roots_read = 0
         self._roots_read += len(news.roots)
-        if self.scope.add_roots(root.decode() for root in news.roots) or meta != before:
+        if self.scope.add_stored_roots(news.roots) or meta != before:
             self.version += 1
         self.meta = meta
         if SCOPE in meta and meta[SCOPE] != before.get(SCOPE):

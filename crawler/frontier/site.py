@@ -122,11 +122,18 @@ class Site:
         if self.due and (self._revisit_next or not self.queued):
             record = self.due.popleft()
         elif self.queued:
-            record = self.queued.popleft()
+            record = self._take_unlike_the_failures() if self.state.failures else self.queued.popleft()
         else:
             return None
         self._revisit_next = record.due_in is None
         self.taken += 1
+        return record
+
+    def _take_unlike_the_failures(self) -> Record:
+        """Broken pages come in runs. One from further off shows sooner whether the fault is the whole server's."""
+        peers = [record for record in self.queued if record.score > self.queued[0].score - PRIORITY_STEP / 2]
+        record = peers[-1] if peers else self.queued[0]
+        self.queued.remove(record)
         return record
 
     def refill(self, refill: Refill, asked: int) -> None:

@@ -57,6 +57,12 @@ class Scope:
         self._roots.update(map(hash, new))
         return new
 
+    def add_stored_roots(self, roots: Iterable[bytes]) -> bool:
+        """True if any was new. It keeps no list of them, as there may be millions."""
+        before = len(self._roots)
+        self._roots.update(hash(root.decode()) for root in roots)
+        return len(self._roots) > before
+
     def roots_of(self, url: str, *, redirected: bool = False) -> list[str]:
         """Where a seed redirects is in scope too, but is not trusted with a private address as the seed's host is."""
         host = host_of(url)

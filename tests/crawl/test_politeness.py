@@ -116,3 +116,10 @@ def test_pages_can_ask_not_to_be_followed_or_indexed(web, cli):
     secret = cli.crawl(site.url()).pages[site.url("/secret")]
     assert "/never" not in site.fetched and "/onward" in site.fetched
     assert (secret["text"], secret["flags"]) == (None, ["noindex"])
+
+
+def test_a_run_of_broken_pages_is_not_taken_for_a_dead_site(web, cli):
+    broken = {f"/broken/{n}": Answer(status=500) for n in range(5)}
+    good = {f"/good/{n}": page(n) for n in range(6)}
+    site = web.site({"/": page("home", *broken, *good), **broken, **good})
+    assert len(cli.crawl(site.url(), RETRY_TIMES=0).items) == 12
