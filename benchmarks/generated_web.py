@@ -12,7 +12,7 @@ import random
 import resource
 import socket
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import cast
 
@@ -33,6 +33,7 @@ class GeneratedWeb:
     latency_seconds: float = 0.0
     port: int = 0
     folder: Path | None = None  # its HTML files are served instead, on every site
+    ready: dict[tuple[int, int], bytes] = field(default_factory=dict)  # made ahead, to leave the CPU to the crawler
 
     @staticmethod
     def address(site: int) -> str:
@@ -53,7 +54,9 @@ class GeneratedWeb:
             is_page = path.is_relative_to(self.folder.resolve()) and path.suffix == ".html" and path.is_file()
             return path.read_bytes() if is_page else None
         number = target.removeprefix("/articles/").removesuffix(".html")
-        return self.html(site, int(number)) if number.isdigit() else None
+        if not number.isdigit():
+            return None
+        return self.ready.get((site, int(number))) or self.html(site, int(number))
 
     def html(self, site: int, page: int) -> bytes:
         rng = random.Random(site * 1_000_003 + page)
@@ -111,8 +114,12 @@ def free_port() -> int:
 
 
 @contextlib.contextmanager
-def serving(sites: int, pages: int, latency_seconds: float = 0.0, folder: Path | None = None) -> Iterator[GeneratedWeb]:
+def serving(
+    sites: int, pages: int, latency_seconds: float = 0.0, folder: Path | None = None, *, ahead: bool = False
+) -> Iterator[GeneratedWeb]:
     web = GeneratedWeb(sites, pages, latency_seconds, free_port(), folder)
+    if ahead:
+        web.ready.update({place: web.html(*place) for place in itertools.product(range(sites), range(pages))})
     context = multiprocessing.get_context("fork")
     ready = context.Event()
 

@@ -79,8 +79,8 @@ def soak(folder: Path, settings: Settings, size: int) -> None:
 
 
 def cores(folder: Path, settings: Settings, size: int) -> None:
-    """SIZE pages (20,000) by one worker, then by two. The server needs some of the CPU as well."""
-    with serving(100, (size or 20_000) // 100) as web:
+    """SIZE pages (20,000) by one worker, then by two. The server still needs a little of the CPU."""
+    with serving(100, (size or 20_000) // 100, ahead=True) as web:
         write_seeds(folder, web.seeds)
         for count in 1, 2:
             own = settings | NO_DELAYS | {"CRAWL_NAME": f"by-{count}"}

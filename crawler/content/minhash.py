@@ -2,9 +2,10 @@
 
 import math
 from functools import cache
-from hashlib import blake2b, shake_128
+from hashlib import shake_128
 
 import numpy as np
+from xxhash import xxh3_64_digest
 
 from crawler.content.shingles import Hashes, distinct, shingle
 
@@ -63,10 +64,7 @@ def text_signature(text: str) -> bytes | None:
 def bands(signature: bytes, threshold: float) -> list[bytes]:
     """Keys of 7 bytes, of which two pages as alike as the threshold share one about 95 times in 100."""
     rows = band_rows(threshold)
-    return [
-        blake2b(bytes([band]) + signature[band * rows : (band + 1) * rows], digest_size=7).digest()
-        for band in range(BANDS)
-    ]
+    return [xxh3_64_digest(signature[band * rows : (band + 1) * rows], band)[:7] for band in range(BANDS)]
 
 
 @cache

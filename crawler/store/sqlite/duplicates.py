@@ -2,40 +2,70 @@
 
 import operator
 import sqlite3
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from crawler.content.minhash import bands, matches_needed
 from crawler.store.base import MAX_PAGES_PER_BAND, Fingerprint, Match
 
+_LISTED = "(SELECT value FROM json_each(?))"
 
-def match(db: sqlite3.Connection, page: Fingerprint, threshold: float) -> Match | None:
-    if old := db.execute("SELECT signature FROM signatures WHERE key = ?", (page.key,)).fetchone():
-        if old[0] == page.signature:
-            return None
-        db.execute("DELETE FROM signatures WHERE key = ?", (page.key,))
-        db.executemany(
-            "DELETE FROM bands WHERE band = ? AND key = ?", [(b, page.key) for b in bands(old[0], threshold)]
-        )
-    if page.signature is None:
+
+def match(db: sqlite3.Connection, pages: Sequence[Fingerprint], threshold: float) -> list[Match | None]:
+    return [found for run in _without_repeats(pages) for found in _match_run(db, run, threshold)]
+
+
+def _without_repeats(pages: Sequence[Fingerprint]) -> Iterator[list[Fingerprint]]:
+    run: dict[int, Fingerprint] = {}
+    for page in pages:
+        if page.key in run:
+            yield list(run.values())
+            run = {}
+        run[page.key] = page
+    yield list(run.values())
+
+
+def _match_run(db: sqlite3.Connection, pages: list[Fingerprint], threshold: float) -> list[Match | None]:
+    """Reads all that the pages could touch, settles them in turn in memory, and writes the result."""
+    keys = str([page.key for page in pages])
+    stored = dict(db.execute(f"SELECT key, signature FROM signatures WHERE key IN {_LISTED}", (keys,)))
+    own_bands = [_band_numbers(page.signature, threshold) for page in pages]
+    members: defaultdict[int, dict[int, Fingerprint]] = defaultdict(dict)
+    query = f"SELECT band, key, url, signature FROM bands JOIN signatures USING (key) WHERE band IN {_LISTED}"
+    for band, key, url, signature in db.execute(query, (str(list(chain.from_iterable(own_bands))),)):
+        members[band][key] = Fingerprint(key, url, signature)
+
+    matches: list[Match | None] = []
+    originals: list[Fingerprint] = []
+    entries: list[tuple[int, int]] = []
+    for page, own in zip(pages, own_bands, strict=True):
+        old, found = stored.get(page.key), None
+        if old and old != page.signature:
+            db.execute("DELETE FROM signatures WHERE key = ?", (page.key,))
+            for band in _band_numbers(old, threshold):
+                db.execute("DELETE FROM bands WHERE band = ? AND key = ?", (band, page.key))
+                members[band].pop(page.key, None)
+        if page.signature and old != page.signature:
+            candidates = {other for band in own if band in members for other in members[band].values()}
+            if not (found := _best(page.signature, candidates, threshold)):
+                originals.append(page)
+                for band in own:
+                    if len(crowd := members[band]) < MAX_PAGES_PER_BAND:
+                        crowd[page.key] = page
+                        entries.append((band, page.key))
+        matches.append(found)
+    db.executemany("INSERT INTO signatures (key, url, signature) VALUES (?, ?, ?)", originals)
+    db.executemany("INSERT OR IGNORE INTO bands VALUES (?, ?)", entries)
+    return matches
+
+
+def _best(signature: bytes, candidates: set[Fingerprint], threshold: float) -> Match | None:
+    if not candidates:
         return None
-    own = bands(page.signature, threshold)
-    rows = db.execute(
-        f"SELECT band, url, signature FROM bands JOIN signatures USING (key) WHERE band IN ({_marks('?', own)})", own
-    ).fetchall()
-    if rows:
-        candidates = {url: signature for _, url, signature in rows}
-        equal, url = max((sum(map(operator.eq, other, page.signature)), url) for url, other in candidates.items())
-        if equal >= matches_needed(threshold):
-            return Match(url, equal)
-        crowds = Counter(row[0] for row in rows)
-        own = [band for band in own if crowds[band] < MAX_PAGES_PER_BAND]
-    db.execute("INSERT INTO signatures VALUES (?, ?, ?)", (page.key, page.signature, page.url))
-    if own:
-        db.execute(
-            f"INSERT OR IGNORE INTO bands SELECT column1, ? FROM (VALUES {_marks('(?)', own)})", (page.key, *own)
-        )
-    return None
+    equal, url = max((sum(map(operator.eq, other.signature or b"", signature)), other.url) for other in candidates)
+    return Match(url, equal) if equal >= matches_needed(threshold) else None
 
 
-def _marks(mark: str, values: list[bytes]) -> str:
-    return ", ".join([mark] * len(values))
+def _band_numbers(signature: bytes | None, threshold: float) -> list[int]:
+    return list(map(int.from_bytes, bands(signature, threshold))) if signature else []

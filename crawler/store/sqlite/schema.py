@@ -36,7 +36,7 @@ TABLES = {
     "domains": "(name TEXT PRIMARY KEY, pages INTEGER DEFAULT 0, linking INTEGER DEFAULT 0) WITHOUT ROWID",
     "domain_links": "(target TEXT, source TEXT, PRIMARY KEY (target, source)) WITHOUT ROWID",
     "signatures": "(key INTEGER PRIMARY KEY, signature BLOB, url TEXT)",
-    "bands": "(band BLOB, key INTEGER, PRIMARY KEY (band, key)) WITHOUT ROWID",
+    "bands": "(band INTEGER, key INTEGER, PRIMARY KEY (band, key)) WITHOUT ROWID",
     "logs": "(name TEXT, number INTEGER, entry BLOB, PRIMARY KEY (name, number))",
     "workers": "(id TEXT PRIMARY KEY, expires_at REAL, seeding INTEGER, report BLOB) WITHOUT ROWID",
     "meta": "(name TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID",

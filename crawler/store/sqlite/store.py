@@ -121,7 +121,7 @@ class SqliteStore(Database):
 
     def match(self, pages: Sequence[Fingerprint], threshold: float) -> list[Match | None]:
         with self._transaction():
-            return [duplicates.match(self._db, page, threshold) for page in pages]
+            return duplicates.match(self._db, pages, threshold)
 
     def meta(self) -> dict[str, str]:
         return dict(self._rows("SELECT name, value FROM meta"))
