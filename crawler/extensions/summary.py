@@ -112,7 +112,7 @@ def ending_lines(ending: Ending) -> list[str]:
             if counts[f"change/{kind}"]
         ]
         parts += [counted(counts[name], noun) for name, noun in _ALSO_COUNTED.items() if counts[name]]
-        lines = [f"{verb} after {spoken_duration(ending.seconds)}: {', '.join(parts)}."]
+        lines = [f"{verb} after {spoken_duration(max(1, ending.seconds))}: {', '.join(parts)}."]
     if counts["failures"]:
         lines.append(f"  Failed:   {ending.last_failure[:300]}{_and_more(counts['failures'] - 1)}")
     if skipped:
