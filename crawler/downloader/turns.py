@@ -22,7 +22,6 @@ from crawler.frontier.frontier import Frontier
 from crawler.frontier.health import note_failure, note_success
 from crawler.frontier.robots import WITHIN_TURN
 from crawler.frontier.ticket import Ticket, item_source
-from crawler.policy.politeness import delay_after
 
 if TYPE_CHECKING:
     from crawler.render.renderer import Renderer
@@ -76,8 +75,7 @@ class Turns:
         try:
             return await self._transfer(request, holder)
         finally:
-            delay = delay_after(site.config, site.crawl_delay, holder.seconds or 0.0)
-            delay *= self._frontier.gate.rate_divisor(site.host)
+            delay = self._frontier.gate.delay_after(site, holder.seconds or 0.0)
             site.next_at = time.monotonic() + delay
             await asyncio.sleep(delay)
 

@@ -118,22 +118,22 @@ class Gate:
         site.downloads.discard(ticket)
         site.alone = False
         if ticket.seconds is not None:
-            site.delay = delay_after(site.config, site.crawl_delay, ticket.seconds) * self.rate_divisor(site.host)
+            site.delay = self.delay_after(site, ticket.seconds)
             site.next_at = max(site.next_at, monotonic() + max(site.delay, pause))
             site.wait_unsaved = True
-        if ticket.address:
-            self._per_address[ticket.address] -= 1
-            if not self._per_address[ticket.address]:
-                del self._per_address[ticket.address]
-            if ticket.address in self._address_lines:
-                # Behind those that were waiting for the address.
-                self._call_next_at(ticket.address)
-                asyncio.get_running_loop().call_later(0.001, self.offer, site)
-                return
-        self.offer(site)
+        others_wait = ticket.address in self._address_lines
+        self.free_address(ticket)
+        if others_wait:
+            # Behind those that were waiting for the address.
+            asyncio.get_running_loop().call_later(0.001, self.offer, site)
+        else:
+            self.offer(site)
+
+    def delay_after(self, site: Site, fetch_seconds: float) -> float:
+        return delay_after(site.config, site.crawl_delay, fetch_seconds) * self.rate_divisor(site.host)
 
     def free_address(self, ticket: Ticket) -> None:
-        """A page that is being rendered keeps its site's turn, but must not hold up the other sites at its address."""
+        """Also for a page that is being rendered: it keeps its site's turn, but must not hold up its address."""
         address, ticket.address = ticket.address, None
         if address:
             self._per_address[address] -= 1

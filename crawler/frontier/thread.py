@@ -21,7 +21,7 @@ class StoreThread:
 
     def __init__(self) -> None:
         self._executor = ThreadPoolExecutor(1, "store")
-        self._calls = self._slow_calls = 0
+        self._slow_calls = 0
 
     async def call(self, work: Callable[[Store], T]) -> T:
         try:
@@ -30,19 +30,15 @@ class StoreThread:
             if "interpreter shutdown" in str(error):  # `scrapy shell` exits with its event loop still running
                 await asyncio.Event().wait()
             raise
-        self._calls += 1
+        if self.store.in_process and not self._slow_calls and wait([future], _STAND_ASIDE_SECONDS).done:
+            await asyncio.sleep(0)
+            return future.result()
+        self._slow_calls += 1
         try:
-            if self.store.in_process and not self._slow_calls and wait([future], _STAND_ASIDE_SECONDS).done:
-                await asyncio.sleep(0)
-                return future.result()
-            self._slow_calls += 1
-            try:
-                return await asyncio.wrap_future(future)
-            finally:
-                self._slow_calls -= 1
+            return await asyncio.wrap_future(future)
         finally:
-            self._calls -= 1
+            self._slow_calls -= 1
 
     def close(self) -> None:
         self._executor.submit(self.store.close)
-        self._executor.shutdown(wait=not self._calls)
+        self._executor.shutdown(wait=not self._slow_calls)

@@ -39,7 +39,21 @@ def wait_until(condition, what, seconds=60):
         time.sleep(0.02)
 
 
-class RedisServer:
+class _Service:
+    """Starts in a `with` block, and is stopped however that ends."""
+
+    def __enter__(self):
+        try:
+            return self.start()
+        except BaseException:
+            self.stop()
+            raise
+
+    def __exit__(self, *_):
+        self.stop()
+
+
+class RedisServer(_Service):
     """`with RedisServer("--maxmemory", "5mb") as server`. Its port and files last through `kill` and `start`."""
 
     def __init__(self, *arguments, password=None, cluster=False):
@@ -90,16 +104,6 @@ class RedisServer:
         self.kill()
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def __enter__(self):
-        try:
-            return self.start()
-        except BaseException:
-            self.stop()
-            raise
-
-    def __exit__(self, *_):
-        self.stop()
-
 
 class Cable:
     """A way to a server, at `url`, that swallows everything while `is_cut`, as a broken network does."""
@@ -130,7 +134,7 @@ class Cable:
                 each.shutdown(socket.SHUT_RDWR)
 
 
-class RedisCluster:
+class RedisCluster(_Service):
     """Three primaries in `nodes`; `url` is that of the first."""
 
     def __init__(self, *arguments, password=None):
@@ -161,13 +165,3 @@ class RedisCluster:
     def stop(self):
         for node in self.nodes:
             node.stop()
-
-    def __enter__(self):
-        try:
-            return self.start()
-        except BaseException:
-            self.stop()
-            raise
-
-    def __exit__(self, *_):
-        self.stop()
