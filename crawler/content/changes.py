@@ -38,8 +38,8 @@ def snapshot(document: Document, *, watch: Sequence[str] = (), ignore: Sequence[
         return snapshot_bytes("\0".join([title, *document.hrefs]).encode(errors="replace"))
     if any(node.tag == "title" for node in ignored):
         title = ""
-    region = content_of(tree.body, ignored)
-    boxes = find_margins(region)
+    region = content_of(tree.body, document.elements, ignored)
+    boxes = find_margins(region, document.elements["article"])
     margins = [_content(Region(box, region.cuts.values())) for box in boxes]
     region.cut(boxes)
     core = snapshot_bytes(_content(region, title))

@@ -63,7 +63,7 @@ def _stated_dates(html: bytes, tree: LexborHTMLParser, elements: Elements, metas
     if b"datePublished" in html and (node := tree.css_first('[itemprop~="datePublished"]')):
         yield _date_in(node)
     # On a page of several articles and no main one, each date is another page's.
-    if elements["time"] and (len(tree.tags("article")) == 1 or tree.css_first("article h1")):
+    if elements["time"] and (len(elements["article"]) == 1 or tree.css_first("article h1")):
         times = tree.css("article time")[:5]
         times.sort(key=lambda time: "pubdate" not in time.attrs and "publish" not in (time.attrs.get("class") or ""))
         yield from map(_date_in, times)

@@ -16,30 +16,36 @@ _BLOCKS = (
     "form h1 h2 h3 h4 h5 h6 header hgroup hr legend li listing main menu nav ol p pre search section summary table ul"
 )
 _MARKS = {
-    **dict.fromkeys(("td", "th", "option", "button", "select", "textarea"), (" ", " ")),
-    "tr": (ROW_START, ROW_END),
-    "br": (LINE_MARK, ""),
+    **dict.fromkeys(("td", "th", "option", "button", "select", "textarea"), (b" ", b" ")),
+    "tr": (ROW_START.encode(), ROW_END.encode()),
+    "br": (LINE_MARK.encode(), b""),
 }
 _GROUPS = {
     **dict.fromkeys(("a", "area", "frame", "iframe"), "anchor"),
     **dict.fromkeys(("style", "template", "noembed", "noframes", "datalist", "rp", "desc"), "unseen"),
-    **{name: name for name in ("base", "link", "meta", "noscript", "script", "time", "title")},
+    **{name: name for name in ("base", "img", "link", "meta", "noscript", "script", "time", "title")},
 }
 
 
-def _tag_id(name: str) -> int:
+def tag_id_of(name: str) -> int:
     return LexborHTMLParser("").create_node(name).tag_id
 
 
-_BLOCK_IDS = frozenset(map(_tag_id, _BLOCKS.split()))
-_LINK_ID, _IFRAME_ID, _PRE_ID = map(_tag_id, ("a", "iframe", "pre"))
-_OTHERS = {_tag_id(name): (_MARKS.get(name), _GROUPS.get(name)) for name in _MARKS.keys() | _GROUPS.keys()}
+_BLOCK_IDS = frozenset(map(tag_id_of, _BLOCKS.split()))
+_LINK_ID, _IFRAME_ID = map(tag_id_of, ("a", "iframe"))
+_GROUPED_BLOCKS = {tag_id_of(name): name for name in ("article", "main", "pre")}
+_OTHERS = {tag_id_of(name): (_MARKS.get(name), _GROUPS.get(name)) for name in _MARKS.keys() | _GROUPS.keys()}
+# Cython would work out the argument's type on each call, which takes longer than the insertion.
+_insert_before, _insert_after = (
+    getattr(method, "__signatures__", {}).get("bytes", method)
+    for method in (LexborNode.insert_before, LexborNode.insert_after)
+)
 
 Elements = defaultdict[str, list[LexborNode]]
 
 
 def mark_and_sort(tree: LexborHTMLParser) -> Elements:
-    """The elements of each group, in the page's order."""
+    """The elements of each group, in the page's order. They stay listed if they are removed from the tree."""
     found: Elements = defaultdict(list)
     follows_block, add_anchor = False, found["anchor"].append
     for node in tree.root.traverse() if tree.root else ():
@@ -47,12 +53,12 @@ def mark_and_sort(tree: LexborHTMLParser) -> Elements:
         if tag_id in _BLOCK_IDS:
             # Marks are the main cost here, so none is put where another block begins or ends too.
             if not follows_block or node.prev is not None:
-                node.insert_before(_BLOCK_BYTES)
+                _insert_before(node, _BLOCK_BYTES)
             neighbour = node.next or node.parent
             if neighbour is None or neighbour.tag_id not in _BLOCK_IDS:
-                node.insert_after(_BLOCK_BYTES)
-            if tag_id == _PRE_ID:
-                found["pre"].append(node)
+                _insert_after(node, _BLOCK_BYTES)
+            if tag_id in _GROUPED_BLOCKS:
+                found[_GROUPED_BLOCKS[tag_id]].append(node)
             follows_block = True
             continue
         follows_block = False
@@ -65,6 +71,6 @@ def mark_and_sort(tree: LexborHTMLParser) -> Elements:
                 if tag_id == _IFRAME_ID:
                     found["iframe"].append(node)
             elif marks:
-                node.insert_before(marks[0])
-                node.insert_after(marks[1])
+                _insert_before(node, marks[0])
+                _insert_after(node, marks[1])
     return found

@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 from crawler.content.dates import find_published
-from crawler.content.elements import mark_and_sort
+from crawler.content.elements import Elements, mark_and_sort
 from crawler.content.encoding import to_utf8
 from crawler.content.nesting import make_safe
+from crawler.content.shingles import Shingles, shingle
+from crawler.content.stepwise import Steps, Stepwise
 from crawler.content.text import extract_text
 from crawler.content.urls import resolve
 
@@ -32,11 +34,11 @@ class Document:
     base: str
     html: bytes
     tree: LexborHTMLParser  # Without what cannot be seen, and with the marks of `elements.py`.
+    elements: Elements
     title: str | None = None
     blocks: list[str] = field(default_factory=list)
     text: str = ""
     hidden_text: str = ""
-    has_styles: bool = False  # in attributes
     language: str | None = None
     canonical: str | None = None
     hrefs: list[str] = field(default_factory=list)
@@ -48,15 +50,25 @@ class Document:
     noindex: bool = False
     published_at: str | None = None
     truncated: bool = False
+    _shingles: Shingles | None = None
+
+    def shingles(self) -> Shingles:
+        if self._shingles is None:
+            self._shingles = shingle(self.blocks)
+        return self._shingles
 
 
-def parse_html(body: bytes, url: str, content_type: str = "", *, agent: str = "", anchors: bool = False) -> Document:
+@Stepwise
+def parse_html(
+    body: bytes, url: str, content_type: str = "", *, agent: str = "", anchors: bool = False
+) -> Steps[Document]:
     """Read a page. `agent` is our product token, which meta tags may address; `anchors` asks for the links' text."""
     html, truncated = make_safe(to_utf8(body, content_type))
+    yield
     # Events keep a <select> up to date after each option, which is quadratic.
     tree = LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS)
     elements = mark_and_sort(tree)
-    page = Document(url, _base_url(elements["base"], url), html, tree, truncated=truncated)
+    page = Document(url, _base_url(elements["base"], url), html, tree, elements, truncated=truncated)
     page.title = _title(elements["title"])
     metas = _read_metas(page, elements["meta"], agent.lower())
     _read_link_elements(page, elements["link"])
@@ -64,7 +76,6 @@ def parse_html(body: bytes, url: str, content_type: str = "", *, agent: str = ""
     page.language = _language(tree, metas)
     page.published_at = find_published(html, tree, elements, metas)
     page.blocks, page.hidden_text = extract_text(tree, elements)
-    page.has_styles = bool(elements["styled"])
     page.text = "\n\n".join(page.blocks)
     return page
 

@@ -28,7 +28,7 @@ def main_content(html: bytes) -> LexborNode | None:
         return None
     _remove(tree.body.css(_CONTROLS))
     _remove([button for button in tree.body.css("button") if not _is_heading(button.parent)])
-    region = content_of(tree.body, [])
+    region = content_of(tree.body, elements, [])
     root, title = region.root, tree.body.css_first("h1")
     _remove([node for node in region.cuts.values() if not _is_stamp(node)])
     _remove([node for node in root.css(",".join(BOXES)) if _is_named_menu(node)])

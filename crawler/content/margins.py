@@ -12,7 +12,7 @@ from typing import NamedTuple
 from selectolax.lexbor import LexborNode
 from xxhash import xxh3_64_intdigest
 
-from crawler.content.region import Region
+from crawler.content.region import Inside, Region
 
 MAX_MARGINS = 8
 MAX_DEPTH = 8
@@ -45,12 +45,12 @@ def read_margins(stored: bytes) -> list[Margin]:
     return [Margin(fields[0], fields[1], fields[2:]) for fields in _LAYOUT.iter_unpack(stored)]
 
 
-def find_margins(region: Region) -> list[LexborNode]:
+def find_margins(region: Region, articles: list[LexborNode]) -> list[LexborNode]:
     size = len(region.text())
     found: list[LexborNode] = []
     node = region.root
     # All of <main> is content, unless an <article> within it says otherwise.
-    if size < MIN_CORE_CHARS or (node.tag != "body" and node.css_first("article") is None):
+    if size < MIN_CORE_CHARS or (node.tag not in ("body", "article") and not any(map(Inside(node), articles))):
         return found
     for _ in range(MAX_DEPTH):
         children = list(node.iter())

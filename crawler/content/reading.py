@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from crawler.content.encoding import decode_text
 from crawler.content.html import Document, parse_html, robots_directives
 from crawler.content.sniff import kind_of
+from crawler.content.stepwise import Steps, Stepwise
 
 
 @dataclass(slots=True)
@@ -24,15 +25,16 @@ class Reading:
     problems: dict[str, str] = field(default_factory=dict)
 
 
+@Stepwise
 def read_reply(
     url: str, content_type: str, body: bytes, robots_tags: Sequence[str], agent: str, *, anchors: bool = False
-) -> Reading:
+) -> Steps[Reading]:
     """`body` is decompressed, and `robots_tags` are the X-Robots-Tag headers."""
     reading = Reading(url, kind_of(content_type, body), content_type, body)
     if robots_tags:
         reading.noindex, reading.nofollow = robots_directives(robots_tags, agent)
     if reading.kind == "html":
-        document = reading.document = parse_html(body, url, content_type, agent=agent, anchors=anchors)
+        document = reading.document = yield from parse_html.steps(body, url, content_type, agent=agent, anchors=anchors)
         reading.title, reading.text = document.title, document.text
         reading.noindex |= document.noindex
         reading.nofollow |= document.nofollow

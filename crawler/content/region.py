@@ -52,6 +52,22 @@ class Region:
         return parts
 
 
+class Inside:
+    """Tells whether a node lies below the root. No ancestor is climbed twice, however deep the page."""
+
+    def __init__(self, root: LexborNode) -> None:
+        self._known = {root.mem_id: True}
+
+    def __call__(self, node: LexborNode) -> bool:
+        known, path, ancestor = self._known, [], node.parent
+        while ancestor is not None and (identity := ancestor.mem_id) not in known:
+            path.append(identity)
+            ancestor = ancestor.parent
+        is_inside = ancestor is not None and known[identity]
+        known.update(dict.fromkeys(path, is_inside))
+        return is_inside
+
+
 def outermost(nodes: list[LexborNode]) -> list[LexborNode]:
     """Those that lie inside none of the others, so that no text is read twice."""
     unique = {node.mem_id: node for node in nodes}

@@ -107,7 +107,7 @@ def _hides_text(document: Document, visible_words: int) -> bool:
         # A menu also reads as a bare list, but has tags between its words.
         if bare and bare[0][:200].encode() in document.html:
             return True
-    if not document.has_styles:
+    if not document.elements["styled"]:
         return False
     if not any(_conceals(double or single) for double, single in _STYLE.findall(document.html)):
         return False

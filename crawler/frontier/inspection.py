@@ -13,9 +13,11 @@ from crawler.config import Config
 from crawler.content.html import Document
 from crawler.content.reading import Reading, read_reply
 from crawler.content.spam import cloaked
+from crawler.content.stepwise import Steps, at_once
 from crawler.content.urls import origin_of
 from crawler.frontier.control import Control
 from crawler.frontier.links import Links
+from crawler.frontier.lockstep import Lockstep
 from crawler.frontier.outbox import Outbox
 from crawler.frontier.site import Site
 from crawler.frontier.ticket import Ticket
@@ -45,21 +47,32 @@ class Inspection:
     ) -> None:
         self._control, self._links, self._outbox, self._download = control, links, outbox, download
         self._agent = config.robots_token
+        self._lockstep = Lockstep()
         self._probes: set[asyncio.Task[None]] = set()
 
-    def read(self, response: Response, *, parse: bool = True) -> Reading:
+    def _read(self, response: Response, *, parse: bool = True) -> Steps[Reading]:
         content_type = (response.headers.get(b"Content-Type") or b"").decode("latin-1")
         if not parse or not 200 <= response.status < 300:
             return Reading(response.url, "other", content_type, b"")
         tags = [tag.decode("latin-1") for tag in response.headers.getlist(b"X-Robots-Tag")]
         anchors = self._control.strategy.needs_anchors
-        return read_reply(response.url, content_type, response.body, tags, self._agent, anchors=anchors)
+        return (
+            yield from read_reply.steps(response.url, content_type, response.body, tags, self._agent, anchors=anchors)
+        )
 
     def inspect(self, ticket: Ticket, response: Response) -> None:
+        at_once(self._inspect(ticket, response))
+
+    def inspect_with_others(self, ticket: Ticket, response: Response) -> Awaitable[None]:
+        """Cheaper, when several replies arrive together."""
+        return self._lockstep.run(self._inspect(ticket, response), len(response.body))
+
+    def _inspect(self, ticket: Ticket, response: Response) -> Steps[None]:
         details = ticket.details
-        reading = ticket.reading = self.read(response, parse=details.kind != Kind.CHECK)
+        reading = ticket.reading = yield from self._read(response, parse=details.kind != Kind.CHECK)
         if details.kind not in (Kind.PAGE, Kind.REQUEST):
             return
+        yield
         document = reading.document
         if document and not reading.nofollow:
             found = self._links.resolve(ticket.site, document, keep_routes=bool(ticket.facts.get("rendered")))
@@ -69,6 +82,10 @@ class Inspection:
         # Another spider may want data that is not text, so only its text pages are evidence.
         evidence = details.judged and (details.kind == Kind.PAGE or reading.text or response.status >= 400)
         if evidence and ticket.record and not ticket.past.last_visit_at:
+            yield
+            if document:
+                document.shingles()
+            yield
             self._learn(ticket, response.status, document)
 
     def _learn(self, ticket: Ticket, status: int, document: Document | None) -> None:
@@ -117,7 +134,7 @@ class Inspection:
         meta = dict.fromkeys(("dont_redirect", "dont_retry", "verbatim_url", "crawler_queued"), True)
         with contextlib.suppress(Exception):  # whatever goes wrong, there is just no evidence
             response = await self._download(Request(url, NO_CALLBACK, headers=headers, meta=meta, dont_filter=True))
-            return response.status, self.read(response).document
+            return response.status, at_once(self._read(response)).document
         return None
 
     async def _probe(self, site: Site, url: str) -> None:

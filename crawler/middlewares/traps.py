@@ -22,8 +22,8 @@ class SessionIdMiddleware:
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(Frontier.of(crawler))
 
-    def process_response(self, request: Request, response: Response) -> Response:
+    async def process_response(self, request: Request, response: Response) -> Response:
         ticket = self._frontier.tickets.get(request)
         if ticket and ticket.record and not 300 <= response.status < 400:
-            self._frontier.inspection.inspect(ticket, response)
+            await self._frontier.inspection.inspect_with_others(ticket, response)
         return response

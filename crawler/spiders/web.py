@@ -88,7 +88,7 @@ class WebSpider(Spider):
         if ticket.details.kind == Kind.CHECK:
             return self._page(ticket, response) if outward.is_news(ticket, response) else []
         if ticket.reading is None:
-            frontier.inspection.inspect(ticket, response)
+            await frontier.inspection.inspect_with_others(ticket, response)
         if ticket.details.kind == Kind.ASSET:
             reclaim_page(frontier, ticket, response)
         if self._sitemaps.take(ticket, response):

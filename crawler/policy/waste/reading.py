@@ -47,7 +47,7 @@ class Reader(msgspec.Struct, array_like=True):
     early_signatures: dict[int, bytes] = {}
 
     def learn(self, url: str, document: Document) -> Reading:
-        page = shingle(document.blocks)
+        page = document.shingles()
         in_template = self.template.holds(page.chunks)
         paths = _image_paths(document)
         # The start of a path may hold a session ID, or grow with each relative link.
@@ -79,7 +79,7 @@ class Reader(msgspec.Struct, array_like=True):
         return Reading(page, ~in_template, unseen_chunks, images, new_images, fruitful, signed)
 
     def sign(self, document: Document) -> bytes | None:
-        page = shingle(document.blocks)
+        page = document.shingles()
         return self._sign(document, page, ~self.template.holds(page.chunks))
 
     def _sign(self, document: Document, page: Shingles, own: Mask) -> bytes | None:
@@ -116,6 +116,8 @@ def is_throwaway_image(source: str) -> bool:
 
 def _image_paths(document: Document) -> list[str]:
     """A photograph's page may have no words. Queries are ignored, since counters and captchas vary them."""
+    if not document.elements["img"]:
+        return []
     sources = [image.attrs.get("src") or "" for image in document.tree.tags("img")[:_MAX_IMAGES]]
     return [source.partition("?")[0].partition(";")[0] for source in sources if not source.startswith("data:")]
 

@@ -7,7 +7,6 @@ import msgspec
 from isal import isal_zlib
 
 from crawler.content.html import Document
-from crawler.content.shingles import split_words
 from crawler.content.spam import spam_flags
 from crawler.content.urls import hash_key, host_of
 from crawler.policy.waste.checks import Checks
@@ -147,7 +146,7 @@ class SiteJudge:
 
     def flags_of(self, url: str, document: Document) -> list[str]:
         """For a page that changed since the last visit."""
-        words, flags = split_words(document.blocks), []
+        words, flags = document.shingles().words, []
         if self.detectors.soft_404 and self._state.not_found.is_like(url, words):
             flags.append("soft_404")
         elif self.detectors.spam:
