@@ -47,7 +47,8 @@ _BREAKS_WHEN_FLAT = _BLOCKS | _names("br hr p tr")
 _ATTRIBUTES = rb"""[^>=]*+(?:=\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+)[^>=]*+)*+>?"""
 _TOKEN = re.compile(
     rb"<(?:!--(?:-?>|.*?(?:--!?>|\Z))"
-    rb"|(?i:(script|style|textarea|title|xmp|iframe|noembed|noframes)(?=[\s/>])(%s)(.*?)(?:</\1(?=[\s/>])|\Z))"
+    rb"|(?i:(script|style|textarea|title|xmp|iframe|noembed|noframes)(?=[\s/>])(%s)"
+    rb"([^<]*+(?:<(?!/\1[\s/>])[^<]*+)*+)(?:</\1)?)"
     rb"|(/?)([a-zA-Z][^\s/>]*+)(%s))" % (_ATTRIBUTES, _ATTRIBUTES),
     re.DOTALL,
 )

@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crawler.content.cues import Cues
+
 NEAR_BYTES = 40
 WINDOW_BYTES = 120
-MAX_CUES = 1000
 
 _MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
@@ -52,12 +53,13 @@ _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 class _Rule(NamedTuple):
     cues: list[bytes]  # the pattern is tried only near one of these, since searching for a literal is far cheaper
     source: bytes
+    needs: bytes  # a cheaper pattern that is part of every match, for rules whose cues are common words
 
 
-def _rule(cues: str, *patterns: str) -> _Rule:
+def _rule(cues: str, *patterns: str, needs: str = "") -> _Rule:
     """In the patterns, a space outside brackets stands for any short run of white space."""
     source = re.sub(r"(\[[^]]*])| (\?)?", lambda m: m[1] or (r"\s{0,40}" if m[2] else r"\s{1,40}"), "|".join(patterns))
-    return _Rule(cues.encode().split(b"|"), source.replace("[mµ]", "(?:m|µ)").encode())
+    return _Rule(cues.encode().split(b"|"), source.replace("[mµ]", "(?:m|µ)").encode(), needs.encode())
 
 
 _compiled = cache(re.compile)  # on first need, since most crawls meet few of the cues
@@ -92,6 +94,7 @@ _NUMBERS = [
         rf"{_START}(?:took|(?:processing |elapsed |total )?time):? ?(?=0[.,]|[\d.,]{{1,9}} ?ms){_SPAN}",
         rf"(?<=results\s)(?:\(|in ){_SPAN}",
         rf"\b\d{{1,5}} (?:sql |db |database )?queries(?: in|[,.])? {_SPAN}",
+        needs=r"0\s{0,40}(?:milli|micro|sec|(?:m|µ)?s\b)",
     ),
     _rule("queries", rf"\b\d{{1,5}} (?:sql |db |database )?queries{_END}"),
     _rule(
@@ -127,15 +130,17 @@ _NUMBERS = [
         r"(?!\d{4}[-/]\d{1,4}\b(?!-))(?=[\w+/-]{0,40}\d)[\w+/=-]{8,100}",
     ),
 ]
+_AGE_CUES, _ALL_CUES = (Cues(cue for rule in rules for cue in rule.cues) for rules in (_AGES, _AGES + _NUMBERS))
 
 
 def without_noise(text: bytes) -> bytes:
     """The text with its noise cut out and its white space made uniform."""
     lowered = text.lower()
     shape = lowered.translate(_DIGITS_AS_ZERO)
-    rules = _AGES + _NUMBERS if b"0" in shape else _AGES
+    places = (_ALL_CUES if b"0" in shape else _AGE_CUES).find(shape)
+    rules = [rule for rule in _AGES + _NUMBERS if not places.keys().isdisjoint(rule.cues)] if places else []
     kept, position = [], 0
-    for start, end in sorted(span for rule in rules for span in _matches(rule, lowered, shape)):
+    for start, end in sorted(span for rule in rules for span in _matches(rule, places, lowered, shape)):
         kept.append(text[position:start])
         position = max(position, end)
     kept.append(text[position:])
@@ -149,24 +154,21 @@ def _single_spaced(text: bytes) -> bytes:
     return bytes(codes[1:][is_visible[1:] | is_visible[:-1]].data)
 
 
-def _matches(rule: _Rule, lowered: bytes, shape: bytes) -> Iterator[tuple[int, int]]:
-    for start, end in _windows(rule.cues, shape, needs_digit=rule not in _AGES):
+def _matches(rule: _Rule, places: dict[bytes, list[int]], lowered: bytes, shape: bytes) -> Iterator[tuple[int, int]]:
+    positions = [at for cue in rule.cues for at in places.get(cue, ())]
+    if rule not in _AGES:
+        positions = [at for at in positions if shape.find(b"0", max(at - NEAR_BYTES, 0), at + NEAR_BYTES) >= 0]
+    for start, end in _windows(positions):
+        if not _compiled(rule.needs).search(shape, start, end):
+            continue
         for match in _compiled(rule.source).finditer(lowered, start, end):
             at = match.start()
             if not (match.lastgroup and _NAMES_AN_EVENT.search(lowered, max(at - 45, 0), at)):
                 yield match.span()
 
 
-def _windows(cues: list[bytes], shape: bytes, *, needs_digit: bool) -> list[list[int]]:
+def _windows(positions: list[int]) -> list[list[int]]:
     """The stretches of text around the cues, joined where they overlap."""
-    positions = []
-    for cue in cues:
-        at = -1
-        for _ in range(MAX_CUES):
-            if (at := shape.find(cue, at + 1)) < 0:
-                break
-            if not needs_digit or shape.find(b"0", max(at - NEAR_BYTES, 0), at + NEAR_BYTES) >= 0:
-                positions.append(at)
     windows: list[list[int]] = []
     for at in sorted(positions):
         if windows and at - WINDOW_BYTES <= windows[-1][1]:

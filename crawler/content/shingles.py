@@ -68,9 +68,10 @@ class Shingles(NamedTuple):
 
 
 def split_words(blocks: Sequence[str]) -> Words:
-    text = "\n".join(blocks)[:MAX_TEXT_CHARACTERS]
+    # Block by block, since one character beyond ASCII makes lowering a whole string several times slower.
+    text = "\n".join(map(str.lower, blocks))[:MAX_TEXT_CHARACTERS]
     # The padding lets eight bytes be read at any word.
-    raw = f"\n{text.lower()}        ".encode("utf-8", "replace")
+    raw = f"\n{text}        ".encode("utf-8", "replace")
     utf8 = np.frombuffer(raw, np.uint8)
     in_word = np.frombuffer(raw.translate(_WORD_BYTES), np.bool_)
     if text.isascii():

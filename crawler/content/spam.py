@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 import numpy as np
-from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from crawler.content.html import Document
 from crawler.content.shingles import Hashes, Words, among, distinct, split_words
@@ -28,7 +28,6 @@ _SAME_COLOURS = re.compile(
     re.IGNORECASE,
 )
 _BARE_WORDS = re.compile(r"\b(?:[^\W\d_]{1,30}+,? ){60}")
-_STYLE = re.compile(rb"style=\"([^\"]{0,400}+)|style='([^']{0,400}+)")
 # Only a script's first statement counts: anything later may depend on a click or a condition.
 _SCRIPT_REDIRECT = re.compile(
     rb"<script[^<>]{0,200}+>\s*+(?:<!--\s*+)?(?:(?:window|document|top|self)\.){0,2}location"
@@ -107,14 +106,16 @@ def _hides_text(document: Document, visible_words: int) -> bool:
         # A menu also reads as a bare list, but has tags between its words.
         if bare and bare[0][:200].encode() in document.html:
             return True
-    if not document.elements["styled"]:
-        return False
-    if not any(_conceals(double or single) for double, single in _STYLE.findall(document.html)):
+    if not any(map(_conceals, set(map(_style_of, document.elements["styled"])))):
         return False
     # The document's own tree has lost its hidden elements.
     nodes = LexborHTMLParser(document.html).css("body [style]")
-    concealed = [node for node in nodes if _conceals((node.attributes.get("style") or "").encode("utf-8", "replace"))]
+    concealed = [node for node in nodes if _conceals(_style_of(node))]
     return any(len(node.text(deep=False).split()) >= MIN_HIDDEN_WORDS for node in concealed[:_MAX_STYLED_NODES])
+
+
+def _style_of(node: LexborNode) -> bytes:
+    return (node.attributes.get("style") or "").encode("utf-8", "replace")
 
 
 def _conceals(style: bytes) -> bool:

@@ -36,7 +36,8 @@ def extract_text(tree: LexborHTMLParser, elements: Elements) -> tuple[list[str],
         if len(node.text().strip()) <= _MAX_NOTICE_CHARS:
             node.decompose(recursive=False)
     hidden = []
-    elements["styled"] = body.css("[hidden],[style]")
+    # A list of selectors costs more than a search for each.
+    elements["styled"] = body.css("[hidden],[style]" if body.css_first("[hidden]") else "[style]")
     for node in _outermost([node for node in elements["styled"] if _is_hidden(node)]):
         hidden.append(node.text())
         node.decompose(recursive=False)
