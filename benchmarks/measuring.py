@@ -63,9 +63,12 @@ def count_lines(folder: Path, pattern: str = "pages*.jsonl") -> int:
 class Redis:
     url: str
 
-    def cpu_seconds(self) -> float:
+    def info(self, section: str) -> dict[str, float]:
         with redis.Redis.from_url(self.url, protocol=2) as client:
-            used = client.info("cpu")
+            return dict(client.info(section))
+
+    def cpu_seconds(self) -> float:
+        used = self.info("cpu")
         return float(used["used_cpu_sys"] + used["used_cpu_user"])
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from generated_web import free_port, serving
-from measuring import NO_DELAYS, Cost, count_lines, crawler_command, measure, running_redis
+from measuring import NO_DELAYS, Cost, Redis, count_lines, crawler_command, measure, running_redis
 
 Settings = dict[str, object]
 
@@ -78,6 +78,23 @@ def soak(folder: Path, settings: Settings, size: int) -> None:
     print(f"archive: {archive / pages / 1000:.1f} KB a page")
 
 
+def state(folder: Path, settings: Settings, size: int) -> None:
+    """The bytes stored for each of SIZE fetched pages (4,000), on sites of several sizes."""
+    for each in 200, 100, 20, 3:
+        name = f"sites-of-{each}"
+        with serving((size or 4_000) // each, each) as web:
+            write_seeds(folder, web.seeds)
+            before = stored_bytes(folder, settings, name)
+            pages, _ = crawl(folder, settings | NO_DELAYS | {"CRAWL_NAME": name}, "crawl", "web", "-aseeds=seeds.txt")
+        print(f"{each} pages a site: {(stored_bytes(folder, settings, name) - before) / pages:,.0f} bytes a page")
+
+
+def stored_bytes(folder: Path, settings: Settings, name: str) -> int:
+    if url := settings.get("REDIS_URL"):
+        return int(Redis(str(url)).info("memory")["used_memory"])
+    return sum(path.stat().st_size for path in folder.glob(f"crawl/{name}/*") if path.is_file())
+
+
 def cores(folder: Path, settings: Settings, size: int) -> None:
     """SIZE pages (20,000) by one worker, then by two. The server still needs a little of the CPU."""
     with serving(100, (size or 20_000) // 100, ahead=True) as web:
@@ -88,7 +105,9 @@ def cores(folder: Path, settings: Settings, size: int) -> None:
             print(f"{count}: {describe(pages, cost).rpartition(',')[0]}")
 
 
-CASES: dict[str, Callable[[Path, Settings, int], None]] = {f.__name__: f for f in (breadth, queue, sites, soak, cores)}
+CASES: dict[str, Callable[[Path, Settings, int], None]] = {
+    f.__name__: f for f in (breadth, queue, sites, soak, state, cores)
+}
 
 
 @contextlib.contextmanager

@@ -61,7 +61,7 @@ def near_duplicates(texts: list[str]) -> None:
         for n, text in enumerate(texts):
             version = text if host == "first.test" else edited(text, random.Random(n).randrange(45), n)
             page = document(framed(host, escape(version)), f"http://{host}/{n}")
-            signature = judge.observe(page.url, None, 200, page, []).signature
+            signature = judge.observe(page.url, None, 200, page, []).sign()
             original = _look_up(index, n, signature) if signature else None
             strangers += original not in (None, n)
             if host == "second.test":

@@ -58,6 +58,8 @@ class Journeys:
                         await self._call_spider(result, request)
                     else:
                         await hooks.scrape(self._scraper, result, request)
+                if ticket and ticket.follows_links:
+                    await self._frontier.finish_with_others(request)
         except Exception:
             logger.exception("Error while handling %s", request)
         finally:

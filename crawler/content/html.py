@@ -67,7 +67,9 @@ def parse_html(
     yield
     # Events keep a <select> up to date after each option, which is quadratic.
     tree = LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS)
+    yield
     elements = mark_and_sort(tree)
+    yield
     page = Document(url, _base_url(elements["base"], url), html, tree, elements, truncated=truncated)
     page.title = _title(elements["title"])
     metas = _read_metas(page, elements["meta"], agent.lower())

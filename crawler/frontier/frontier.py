@@ -18,6 +18,7 @@ from scrapy.http import Response
 
 from crawler.config import Config
 from crawler.console import counted, say
+from crawler.content.stepwise import Steps, at_once
 from crawler.content.urls import origin_of, split_credentials
 from crawler.errors import CrawlError, StoreUnavailable
 from crawler.frontier.asking import Asking
@@ -31,6 +32,7 @@ from crawler.frontier.intake import Intake
 from crawler.frontier.joining import Plan, join, leave
 from crawler.frontier.leases import Leases
 from crawler.frontier.links import Links
+from crawler.frontier.lockstep import Lockstep
 from crawler.frontier.outbox import Outbox
 from crawler.frontier.output import Output
 from crawler.frontier.picker import Picker
@@ -91,7 +93,8 @@ class Frontier:
         self.robots = RobotsFetcher(config, control, self.gate, self.links, clock, self._download)
         self.redirects = Redirects(config, control, self.links, outbox)
         self.revisits = Revisits(config, outbox, clock)
-        self.inspection = Inspection(config, control, self.links, outbox, self._download)
+        self._lockstep = Lockstep()
+        self.inspection = Inspection(config, control, self.links, outbox, self._lockstep, self._download)
         self.duplicates = DuplicateIndex(config.near_duplicate_threshold, self.gate, self.thread, self.sync)
         self._ranking = Ranking(control, outbox, self.sites, self.thread)
         self.settling = Settling(config, self.picker, self.links, self.revisits, self._ranking, self.output, outbox)
@@ -171,13 +174,20 @@ class Frontier:
 
     def finish(self, request: Request) -> None:
         """The request's callback has run, and its items have been through the pipelines and into the feeds."""
-        if (ticket := self.tickets.pop(request, None)) is None:
-            return
+        if request in self.tickets:
+            at_once(self._finish(request))
+
+    def finish_with_others(self, request: Request) -> Awaitable[None]:
+        """Cheaper, when several pages end together. Not for a request that may be scheduled again meanwhile."""
+        return self._lockstep.run(self._finish(request), 0)
+
+    def _finish(self, request: Request) -> Steps[None]:
+        ticket = self.tickets.pop(request)
         site = ticket.site
         self.gate.leave(ticket)
         if ticket.record:
             try:
-                self.settling.settle(ticket, ticket.record)
+                yield from self.settling.settle(ticket, ticket.record)
             except Exception as error:
                 # With no outcome, the page would be fetched again and again.
                 self.fail(CrawlError(f"Could not record {ticket.url}: {describe(error)}"))

@@ -19,6 +19,7 @@ from crawler.frontier.control import Control
 from crawler.frontier.links import Links
 from crawler.frontier.lockstep import Lockstep
 from crawler.frontier.outbox import Outbox
+from crawler.frontier.revisits import take_snapshot
 from crawler.frontier.site import Site
 from crawler.frontier.ticket import Ticket
 from crawler.model import Details, Kind, Link, Status, pack
@@ -43,11 +44,12 @@ class Inspection:
         control: Control,
         links: Links,
         outbox: Outbox,
+        lockstep: Lockstep,
         download: Callable[[Request], Awaitable[Response]],
     ) -> None:
         self._control, self._links, self._outbox, self._download = control, links, outbox, download
         self._agent = config.robots_token
-        self._lockstep = Lockstep()
+        self._lockstep = lockstep
         self._probes: set[asyncio.Task[None]] = set()
 
     def _read(self, response: Response, *, parse: bool = True) -> Steps[Reading]:
@@ -72,8 +74,10 @@ class Inspection:
         reading = ticket.reading = yield from self._read(response, parse=details.kind != Kind.CHECK)
         if details.kind not in (Kind.PAGE, Kind.REQUEST):
             return
-        yield
         document = reading.document
+        yield
+        ticket.snapshot = take_snapshot(ticket, response) if document and ticket.follows_links else None
+        yield
         if document and not reading.nofollow:
             found = self._links.resolve(ticket.site, document, keep_routes=bool(ticket.facts.get("rendered")))
             ticket.targets = list(found)
@@ -86,9 +90,9 @@ class Inspection:
             if document:
                 document.shingles()
             yield
-            self._learn(ticket, response.status, document)
+            yield from self._learn(ticket, response.status, document)
 
-    def _learn(self, ticket: Ticket, status: int, document: Document | None) -> None:
+    def _learn(self, ticket: Ticket, status: int, document: Document | None) -> Steps[None]:
         site, record = ticket.site, ticket.record
         assert record
         unobserved = [each for each in ticket.targets if not each.observed and each.host == site.host]
@@ -102,7 +106,6 @@ class Inspection:
         findings = site.judge.observe(ticket.url, ticket.referrer, status, document, new_links, record.group, again)
         site.unsaved = True
         ticket.past.flags = findings.flags
-        ticket.signature, ticket.reindex = findings.signature, findings.signature is not None
         if findings.revive:
             site.revive += findings.revive
             site.stale = site.save_now = True
@@ -114,6 +117,9 @@ class Inspection:
             probe = asyncio.create_task(self._probe(site, origin_of(ticket.url) + path))
             self._probes.add(probe)
             probe.add_done_callback(self._probes.discard)
+        yield
+        ticket.signature = findings.sign()
+        ticket.reindex = ticket.signature is not None
 
     def sign(self, ticket: Ticket) -> None:
         """For a page that changed since its signature and its flags were made."""

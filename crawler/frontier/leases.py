@@ -116,7 +116,7 @@ class Leases:
         write.delay, write.revive_score = site.delay, self._control.strategy.seed_score
         site.outcomes, site.revive, site.wait_unsaved = [], [], False
         if site.save_now or (site.unsaved and (release or now - site.saved_at > _SAVE_STATE_SECONDS)):
-            write.state = site.dump_state(now)
+            write.state = site.dump_state(now, drained=drained)
             site.announced_in_batch = site.announcing is not None
         if release:
             write.release, write.bias, write.rest = True, site.bias, site.rest

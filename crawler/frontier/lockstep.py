@@ -7,16 +7,18 @@ a group each step runs warm.
 import asyncio
 from collections import deque
 from collections.abc import Iterator
+from contextvars import Context, copy_context
 from typing import NamedTuple
 
 # A group's trees are all in memory at once, at about ten times this, and the event loop waits for the whole group.
-_MAX_GROUP_BYTES = 2 << 20
+_MAX_GROUP_BYTES = 1 << 20
 _DONE = object()
 
 
 class _Work(NamedTuple):
     steps: Iterator[None]
     size_bytes: int
+    context: Context  # its task's, for the tasks that its steps start
     done: asyncio.Future[None]
 
 
@@ -29,7 +31,7 @@ class Lockstep:
         loop = asyncio.get_running_loop()
         if not self._waiting:
             loop.call_soon(self._run_group)
-        self._waiting.append(_Work(steps, size_bytes, done := loop.create_future()))
+        self._waiting.append(_Work(steps, size_bytes, copy_context(), done := loop.create_future()))
         return done
 
     def _run_group(self) -> None:
@@ -48,7 +50,7 @@ class Lockstep:
 def _advance(work: _Work) -> bool:
     """False once the work has ended."""
     try:
-        if next(work.steps, _DONE) is not _DONE:
+        if work.context.run(next, work.steps, _DONE) is not _DONE:
             return True
         work.done.set_result(None)
     except Exception as error:

@@ -43,6 +43,15 @@ def is_wasteful(ticket: Ticket) -> bool:
     return bool(ticket.past.duplicate_of) or not _WASTEFUL_FLAGS.isdisjoint(ticket.past.flags)
 
 
+def take_snapshot(ticket: Ticket, response: Response) -> Snapshot:
+    reading, config = ticket.reading, ticket.site.config
+    if reading and reading.document:
+        return snapshot(reading.document, watch=config.recrawl_watch, ignore=config.recrawl_ignore)
+    if reading and reading.text:
+        return snapshot_bytes(reading.text.encode(errors="replace"))
+    return snapshot_bytes(response.body)
+
+
 class Revisits:
     def __init__(self, config: Config, outbox: Outbox, clock: RunClock) -> None:
         self._config, self._outbox, self._clock = config, outbox, clock
@@ -95,7 +104,7 @@ class Revisits:
         return change
 
     def _compare_content(self, ticket: Ticket, response: Response, fields: dict[str, Any] | None) -> str:
-        past, now = ticket.past, self._snapshot(ticket, response)
+        past, now = ticket.past, ticket.snapshot or take_snapshot(ticket, response)
         ticket.facts["content_hash"] = now.content_hash
         known = bool(past.content)
         changed, past.content = compare(past.content, now) if known else (True, now.state)
@@ -111,15 +120,6 @@ class Revisits:
             for name in (b"ETag", b"Last-Modified")
         )
         return "new" if not known else "changed" if changed else "unchanged"
-
-    @staticmethod
-    def _snapshot(ticket: Ticket, response: Response) -> Snapshot:
-        reading, config = ticket.reading, ticket.site.config
-        if reading and reading.document:
-            return snapshot(reading.document, watch=config.recrawl_watch, ignore=config.recrawl_ignore)
-        if reading and reading.text:
-            return snapshot_bytes(reading.text.encode(errors="replace"))
-        return snapshot_bytes(response.body)
 
     async def describe_change(self, ticket: Ticket, read_pdf: Callable[[Reading | None], None]) -> None:
         """Compare the page with its earlier version, if that is in this worker's archive."""

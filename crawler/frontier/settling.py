@@ -5,6 +5,7 @@ import logging
 from msgspec.structs import replace
 
 from crawler.config import Config
+from crawler.content.stepwise import Steps
 from crawler.content.urls import host_of
 from crawler.frontier.links import Links
 from crawler.frontier.outbox import Outbox
@@ -37,7 +38,7 @@ class Settling:
         self._ranking, self._output, self._outbox = ranking, output, outbox
         self.last_failure = ""
 
-    def settle(self, ticket: Ticket, record: Record) -> None:
+    def settle(self, ticket: Ticket, record: Record) -> Steps[None]:
         site = ticket.site
         site.open.pop(record.key, None)
         if ticket in self._picker.awaited:
@@ -58,7 +59,9 @@ class Settling:
             site.outcomes.append(Outcome(record.key, Status.QUEUED, score, details=pack(ticket.again)))
             site.stale = True
         else:
+            yield
             self._archive(ticket)
+            yield
             self._follow_links(ticket, record)
             site.state.unacknowledged.discard(record.key)
             site.outcomes.append(self._outcome(ticket, record))

@@ -149,7 +149,7 @@ class Site:
         self.lowest_score = refill.queued[-1].score if len(refill.queued) == asked else -math.inf
         self.taken, self.waiting = 0, refill.waiting
 
-    def dump_state(self, now: float) -> bytes:
-        self.state.judge = self.judge.dump()
+    def dump_state(self, now: float, *, drained: bool) -> bytes:
+        self.state.judge = self.judge.dump(drained=drained)
         self.unsaved, self.save_now, self.saved_at = False, False, now
         return pack(self.state)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from scrapy import Request
 
 from crawler.archive.records import Capture
+from crawler.content.changes import Snapshot
 from crawler.content.reading import Reading
 from crawler.frontier.memory import Past, unpack_past
 from crawler.model import Details, Record, lengthen, unpack_details
@@ -48,6 +49,7 @@ class Ticket:
     again: Details | None = None  # goes back to the queue, with these details
     capture: Capture | None = None
     reading: Reading | None = None
+    snapshot: Snapshot | None = None  # of the reading, if it was taken ahead
     targets: "list[Target]" = field(default_factory=list)
     anchors: list[str] = field(default_factory=list)  # of the targets, if the strategy wants them
     follows_links: bool = False  # the spider leaves links, change detection and duplicates to the frontier

@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from collections.abc import Callable
 from typing import NamedTuple
 
 import msgspec
@@ -30,7 +31,7 @@ class Reading(NamedTuple):
     images: list[int]
     new_images: list[int]
     fruitful: bool
-    signature: bytes | None
+    sign: Callable[[], bytes | None]
 
     @property
     def mostly_new(self) -> bool:
@@ -70,24 +71,24 @@ class Reader(msgspec.Struct, array_like=True):
             # While the template is unknown, two pages are reason enough to leave text out.
             repeated = self.template.has_met(page.chunks) if is_early else False
             in_template = self.template.learn(page.chunks, in_template) | repeated
-        signed = self._sign(document, page, ~in_template)
-        if is_early and signed and len(self.early_signatures) < EARLY_PAGES:
+        sign = self._signer(document, page, ~in_template)
+        if is_early and len(self.early_signatures) < EARLY_PAGES and (signed := sign()):
             self.early_signatures[_fingerprint(page)] = signed
         shown = () if has_news else zip(images, paths, seen[1:], strict=False)
         new_images = [image for image, path, old in shown if not (old or is_throwaway_image(path))]
         fruitful = has_news or bool(new_images) or (not seen[0] and self._is_home_of_known_text(document, page, unseen))
-        return Reading(page, ~in_template, unseen_chunks, images, new_images, fruitful, signed)
+        return Reading(page, ~in_template, unseen_chunks, images, new_images, fruitful, sign)
 
     def sign(self, document: Document) -> bytes | None:
         page = document.shingles()
-        return self._sign(document, page, ~self.template.holds(page.chunks))
+        return self._signer(document, page, ~self.template.holds(page.chunks))()
 
-    def _sign(self, document: Document, page: Shingles, own: Mask) -> bytes | None:
+    def _signer(self, document: Document, page: Shingles, own: Mask) -> Callable[[], bytes | None]:
         if early := self.early_signatures.get(_fingerprint(page)):
-            return early
+            return lambda: early
         if self.template.pages < PAGES_TO_LEARN:
             own = own & ~among(page.chunks, _declared_frame(document))
-        return signature(page.hashes[page.whole & own.repeat(page.chunk_lengths)])
+        return lambda: signature(page.hashes[page.whole & own.repeat(page.chunk_lengths)])
 
     def _is_home_of_known_text(self, document: Document, page: Shingles, unseen: Mask) -> bool:
         """A post that a listing has shown in full brings no new text, yet is the first page to be headed by it."""
@@ -140,4 +141,4 @@ def _has_new_passage(unseen: Mask) -> bool:
 
 
 def _fingerprint(page: Shingles) -> int:
-    return sum(page.chunks.tolist())
+    return int(page.chunks.sum(dtype=np.uint64))

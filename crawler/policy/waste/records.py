@@ -1,5 +1,6 @@
 """What the detectors are told, and what they answer."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -47,7 +48,7 @@ class Note(NamedTuple):
 
 @dataclass(slots=True)
 class Findings:
-    signature: bytes | None = None
+    sign: Callable[[], bytes | None] = lambda: None  # the costliest part, so the caller chooses when
     flags: list[str] = field(default_factory=list)
     revive: list[int] = field(default_factory=list)  # groups whose URLs all go back to the queue
     aliases: list[int] = field(default_factory=list)  # keys to record as seen

@@ -25,8 +25,11 @@ from crawler.policy.waste.yields import DEMOTE_AFTER, Yields
 __all__ = ["Detectors", "Findings", "Note", "SiteJudge", "Verdict", "judge_url"]
 
 _FORMAT = b"\x01"
-# Most sites have a page or two, and their text is not worth 16 KB in the store.
+# A site's text takes up to 32 KB in the store, and most sites have a page or two.
 _PAGES_TO_SAVE_TEXT = 4
+# It only serves to judge new URLs, so a small site that has none left, and no sign of a trap, does not keep it.
+_PAGES_TO_KEEP_TEXT = 128
+_SUSPECT_BARREN_RUN = 5
 _SECOND_LOOK_AFTER = 5  # barren fetches; by the time that its word counts, it knows what the pages have in common
 _GONE = (404, 410)
 _NO_RULES = Rules()
@@ -73,9 +76,11 @@ class SiteJudge:
     def mirror_of(self) -> str | None:
         return self._state.mirror.of if self.detectors.mirrors else None
 
-    def dump(self) -> bytes:
+    def dump(self, *, drained: bool = False) -> bytes:
+        """`drained` says that the site has no URL left to fetch."""
         state = self._state
-        if state.pages < _PAGES_TO_SAVE_TEXT:
+        is_done = drained and state.yields.longest_barren_run < _SUSPECT_BARREN_RUN
+        if state.pages < (_PAGES_TO_KEEP_TEXT if is_done else _PAGES_TO_SAVE_TEXT):
             state = msgspec.structs.replace(state, reader=msgspec.structs.replace(state.reader, memory=TextMemory()))
         return _FORMAT + isal_zlib.compress(msgspec.msgpack.encode(state), 1)
 
@@ -177,7 +182,7 @@ class SiteJudge:
                 state.not_found.reported = True
                 findings.notes.append(Note("soft_404", self.host, f"{reduced.exact} reads like a made-up URL's page"))
             return False
-        findings.signature = reading.signature
+        findings.sign = reading.sign
         if self.detectors.spam:
             findings.flags += spam_flags(document, reading.page.words)
         if reduced.doubtful and state.checks.contradicts(reduced, reading):

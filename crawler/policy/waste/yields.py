@@ -62,6 +62,10 @@ class Yields(msgspec.Struct, array_like=True):
                     return Verdict(verdict.key, refusal, group=group_of(pattern))
         return verdict._replace(demoted=True) if demoted else verdict
 
+    @property
+    def longest_barren_run(self) -> int:
+        return max((tally.barren_run for tally in self.tallies.values()), default=0)
+
     def barren_run(self, url: str) -> int:
         tallies = map(self.tallies.get, self._deciding(patterns_of(url)))
         return max((tally.barren_run for tally in tallies if tally is not None), default=0)

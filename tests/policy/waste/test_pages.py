@@ -11,7 +11,7 @@ from tests.support.simulated_crawl import Reply, SimulatedCrawl
 def signatures(bodies, judge=None):
     judge = judge or SiteJudge("site.test", Detectors())
     pages = [document(body, f"http://site.test/{n}") for n, body in enumerate(bodies)]
-    return [judge.observe(page.url, None, 200, page, []).signature for page in pages]
+    return [judge.observe(page.url, None, 200, page, []).sign() for page in pages]
 
 
 def match(first, second):

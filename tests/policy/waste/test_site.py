@@ -98,3 +98,15 @@ def test_odd_urls_and_pages_are_survived_and_saved(pages):
         judge.observe(url, url, 200, document(html(body, links=[target]), url), [url])
         judge.observe_redirect(url, url + "x")
         assert SiteJudge("site.test", Detectors(), judge.dump()).judge(url) == judge.judge(url)
+
+
+@pytest.mark.parametrize(
+    ("pages", "repeats", "drained", "is_kept"),
+    [(20, 0, False, True), (20, 0, True, False), (20, 6, True, True), (130, 0, True, True)],
+)
+def test_only_a_small_site_with_nothing_left_and_no_trap_forgets_its_text(pages, repeats, drained, is_kept):
+    judge = SiteJudge("site.test", Detectors())
+    for n in range(pages + repeats):
+        url = f"{SITE}/page/{n}"
+        judge.observe(url, None, 200, document(html(prose(n if n < pages else 0)), url), [])
+    assert (judge.dump(drained=drained) == judge.dump()) == is_kept
