@@ -74,7 +74,7 @@ def parse_html(
     page.title = _title(elements["title"])
     metas = _read_metas(page, elements["meta"], agent.lower())
     _read_link_elements(page, elements["link"])
-    _read_anchors(page, elements["anchor"], anchors)
+    _read_anchors(page, elements.pop("anchor"), anchors)
     page.language = _language(tree, metas)
     page.published_at = find_published(html, tree, elements, metas)
     page.blocks, page.hidden_text = extract_text(tree, elements)

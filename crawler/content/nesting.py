@@ -16,10 +16,10 @@ from crawler.content.screen import (
     TABLE_PARTS,
     is_ordinary,
 )
+from crawler.content.tags import ATTRIBUTE, MAX_ATTRIBUTES, TOKEN, has_too_many
 
 MAX_DEPTH = 1_024
 MAX_TAGS = 400_000
-MAX_ATTRIBUTES = 512
 MAX_NAMES = 10_000
 
 _NODE_BYTES = 200
@@ -43,17 +43,6 @@ _KEPT_WHEN_FLAT = _names("a area base frame link meta")
 _KEPT_ATTRIBUTES = _names("content href http-equiv itemprop lang name property rel src type")
 _BREAKS_WHEN_FLAT = _BLOCKS | _names("br hr p tr")
 
-# No branch can fail once begun (each runs to the end of the page instead), so scanning is linear.
-_ATTRIBUTES = rb"""[^>=]*+(?:=\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+)[^>=]*+)*+>?"""
-_TOKEN = re.compile(
-    rb"<(?:!--(?:-?>|.*?(?:--!?>|\Z))"
-    rb"|(?i:(script|style|textarea|title|xmp|iframe|noembed|noframes)(?=[\s/>])(%s)"
-    rb"([^<]*+(?:<(?!/\1[\s/>])[^<]*+)*+)(?:</\1)?)"
-    rb"|(/?)([a-zA-Z][^\s/>]*+)(%s))" % (_ATTRIBUTES, _ATTRIBUTES),
-    re.DOTALL,
-)
-_ATTRIBUTE = re.compile(rb"""([^\s/>=]++)(?:\s*+=\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+))?""")
-
 
 def make_safe(html: bytes) -> tuple[bytes, bool]:
     """Markup that is cheap to parse, and whether anything had to be given up for that."""
@@ -63,13 +52,13 @@ def make_safe(html: bytes) -> tuple[bytes, bool]:
     if is_cut:
         html = html[: next(islice(re.finditer(b"<", html), MAX_TAGS, None)).start()]
     if _is_costly(html):
-        return _TOKEN.sub(_flatten, html), True
+        return TOKEN.sub(_flatten, html), True
     return html, is_cut
 
 
 def _is_costly(html: bytes) -> bool:
     """Follow the parser's stack of open elements roughly, erring on the deep side."""
-    tokens = _TOKEN.findall(html)
+    tokens = TOKEN.findall(html)
     if _has_too_many_names(tokens):
         return True
     stack: list[bytes] = []
@@ -80,11 +69,11 @@ def _is_costly(html: bytes) -> bool:
         if not name:
             # Inside SVG and MathML, a style or a title holds markup.
             holds_markup = raw_text.count(b"<") > 16 and _is_foreign(stack)
-            if holds_markup or _has_too_many(raw_attributes):
+            if holds_markup or has_too_many(raw_attributes):
                 return True
             copied_bytes += formatting.size_bytes if raw_name else 0
             continue
-        if len(attributes) > MAX_ATTRIBUTES and _has_too_many(attributes):
+        if len(attributes) > MAX_ATTRIBUTES and has_too_many(attributes):
             return True
         name = name.lower()
         is_drawing = not is_end if name == b"svg" else is_drawing and name in _DRAWING
@@ -158,22 +147,20 @@ def _is_foreign(stack: list[bytes]) -> bool:
     return b"svg" in nearest or b"math" in nearest
 
 
-def _has_too_many(attributes: bytes) -> bool:
-    return next(islice(_ATTRIBUTE.finditer(attributes), MAX_ATTRIBUTES, None), None) is not None
-
-
 def _has_too_many_names(tokens: list[tuple[bytes, ...]]) -> bool:
     names = {token[4] for token in tokens}
     attributes = b" ".join({token[1] or token[5] for token in tokens})
-    for attribute in _ATTRIBUTE.finditer(attributes):
-        names.add(attribute[1])
-        if len(names) > MAX_NAMES:
-            break
+    # Each takes a byte, and one more to part it from the next.
+    if len(names) + len(attributes) // 2 >= MAX_NAMES:
+        for attribute in ATTRIBUTE.finditer(attributes):
+            names.add(attribute[1])
+            if len(names) > MAX_NAMES:
+                break
     return len(names) > MAX_NAMES
 
 
 def _plain_tag(name: bytes, attributes: bytes) -> bytes:
-    found = islice(_ATTRIBUTE.finditer(attributes), MAX_ATTRIBUTES)
+    found = islice(ATTRIBUTE.finditer(attributes), MAX_ATTRIBUTES)
     return b"<%s %s >" % (name, b" ".join(match[0] for match in found if match[1].lower() in _KEPT_ATTRIBUTES))
 
 

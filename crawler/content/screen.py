@@ -8,6 +8,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from crawler.content.tags import TAG, has_too_many
+
 MAX_COPIED_BYTES = 200_000_000
 MAX_ROOT_TAGS = 32
 
@@ -55,9 +57,9 @@ def is_ordinary(html: bytes) -> bool:
     is_start = np.frombuffer(html, np.uint8, readable) == ord("<")
     if len(html) <= _SMALL_BYTES and _most_copied_bytes(int(np.count_nonzero(is_start)), len(html)) <= MAX_COPIED_BYTES:
         # However such a page is nested, it costs less than an honest one of the largest size.
-        return not _LONG_START_TAG.search(html)
+        return not _has_harmful_tag(html, _LONG_START_TAG)
     starts = is_start.nonzero()[0]
-    if len(starts) > _MAX_TAGS or _LONG_TAG.search(html):
+    if len(starts) > _MAX_TAGS or _has_harmful_tag(html, _LONG_TAG):
         return False
     if len(starts) < 32:
         return True
@@ -81,6 +83,18 @@ def is_ordinary(html: bytes) -> bool:
     copy_bytes = _ELEMENT_BYTES + int(((starts[formats + 1] - starts[formats]) * ~ends).max())
     allowed = MAX_COPIED_BYTES // (copy_bytes * len(starts))
     return len(formats) <= allowed or _greatest_depth(slots[formats], ends) <= allowed
+
+
+def _has_harmful_tag(html: bytes, long_tag: re.Pattern[bytes]) -> bool:
+    """Length alone does no harm: a drawing's path is long, and so is what follows "i<n" in a script."""
+    unread_bytes = 2 * len(html)  # what looks like a tag may lie within another
+    for found in long_tag.finditer(html):
+        tag = TAG.match(html, found.start())
+        assert tag
+        unread_bytes -= tag.end() - tag.start()
+        if unread_bytes < 0 or tag[2].lower() in FORMATTING or has_too_many(tag[3]):
+            return True
+    return False
 
 
 def _most_copied_bytes(tags: int, page_bytes: int) -> int:

@@ -129,6 +129,23 @@ def test_a_long_tidy_page_is_cleared_at_a_glance():
     assert is_ordinary(b'<DIV class="a"><p>a <a href="/x"><em>b</em></a><br><img src=x></DIV>' * 2_000)
 
 
+@pytest.mark.parametrize("paragraphs", [10, 10_000])
+@pytest.mark.parametrize(
+    ("markup", "is_cleared"),
+    [
+        (f"<script>{'for(;i<n.length&&' + 'f(i)&&' * 20 + 'i>0;);'}</script>" * 50, True),
+        (f'<svg><path d="{"M1 2 " * 2_000}"/></svg><img src="data:,{"x" * 9_000}">', True),
+        (f"<p {numbered('a# ', 600)}>", False),
+        (f"<script>i<n{'.a' * 50}='</script><p {numbered('a# ', 600)}>'>", False),
+        (f'<B title="{"<" * 5_000}">', False),
+        (f"<x{'y' * 70}" * 400, False),
+    ],
+    ids=["script", "long values", "attributes", "attributes behind a script", "formatting", "overlapping"],
+)
+def test_a_long_tag_is_followed_closely_only_if_it_could_do_harm(markup, is_cleared, paragraphs):
+    assert is_ordinary((markup + "<p>x" * paragraphs).encode()) == is_cleared
+
+
 PIECES = [*"<>\"'= \0é", "<a href", "<table>", "<tr>", "<td>", "<pre>", "</pre>", "<p hidden>", "<svg>", "<!--", "<br>"]
 
 
