@@ -9,6 +9,7 @@ from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNod
 from crawler.content.dates import find_published
 from crawler.content.elements import Elements, mark_and_sort
 from crawler.content.encoding import to_utf8
+from crawler.content.inline_code import without_long_code
 from crawler.content.nesting import make_safe
 from crawler.content.shingles import Shingles, shingle
 from crawler.content.stepwise import Steps, Stepwise
@@ -63,23 +64,37 @@ def parse_html(
     body: bytes, url: str, content_type: str = "", *, agent: str = "", anchors: bool = False
 ) -> Steps[Document]:
     """Read a page. `agent` is our product token, which meta tags may address; `anchors` asks for the links' text."""
-    html, truncated = make_safe(to_utf8(body, content_type))
+    page = yield from _parse(to_utf8(body, content_type), url)
+    tree, elements = page.tree, page.elements
     yield
-    # Events keep a <select> up to date after each option, which is quadratic.
-    tree = LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS)
-    yield
-    elements = mark_and_sort(tree)
-    yield
-    page = Document(url, _base_url(elements["base"], url), html, tree, elements, truncated=truncated)
     page.title = _title(elements["title"])
     metas = _read_metas(page, elements["meta"], agent.lower())
     _read_link_elements(page, elements["link"])
     _read_anchors(page, elements.pop("anchor"), anchors)
     page.language = _language(tree, metas)
-    page.published_at = find_published(html, tree, elements, metas)
+    page.published_at = find_published(page.html, tree, elements, metas)
     page.blocks, page.hidden_text = extract_text(tree, elements)
     page.text = "\n\n".join(page.blocks)
     return page
+
+
+def _parse(html: bytes, url: str) -> Steps[Document]:
+    if short := without_long_code(html):
+        page = yield from _parse_safely(short.html, url)
+        if not page.truncated and short.redeem_marks(page.tree, page.elements):
+            page.html = html
+            return page
+    return (yield from _parse_safely(html, url))
+
+
+def _parse_safely(html: bytes, url: str) -> Steps[Document]:
+    html, truncated = make_safe(html)
+    yield
+    # Events keep a <select> up to date after each option, which is quadratic.
+    tree = LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS)
+    yield
+    elements = mark_and_sort(tree)
+    return Document(url, _base_url(elements["base"], url), html, tree, elements, truncated=truncated)
 
 
 def robots_directives(values: Iterable[str], agent: str) -> tuple[bool, bool]:

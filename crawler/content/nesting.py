@@ -68,8 +68,8 @@ def _is_costly(html: bytes) -> bool:
     for raw_name, raw_attributes, raw_text, is_end, name, attributes in tokens:
         if not name:
             # Inside SVG and MathML, a style or a title holds markup.
-            holds_markup = raw_text.count(b"<") > 16 and _is_foreign(stack)
-            if holds_markup or has_too_many(raw_attributes):
+            holds_markup = b"<" in raw_text and _is_foreign(stack)
+            if (holds_markup and (raw_text.count(b"<") > 16 or has_too_many(raw_text))) or has_too_many(raw_attributes):
                 return True
             copied_bytes += formatting.size_bytes if raw_name else 0
             continue

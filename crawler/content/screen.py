@@ -86,8 +86,8 @@ def is_ordinary(html: bytes) -> bool:
 
 
 def _has_harmful_tag(html: bytes, long_tag: re.Pattern[bytes]) -> bool:
-    """Length alone does no harm: a drawing's path is long, and so is what follows "i<n" in a script."""
-    unread_bytes = 2 * len(html)  # what looks like a tag may lie within another
+    """Length alone does no harm: a drawing's path is long, and so is a picture in a data URL."""
+    unread_bytes = len(html)  # what looks like a tag may lie within another
     for found in long_tag.finditer(html):
         tag = TAG.match(html, found.start())
         assert tag

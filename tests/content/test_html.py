@@ -105,6 +105,7 @@ COSTLY = {
     "copied formatting": "<p>" + numbered("<b a=#>", 900) + "<p>x" * 3_000,
     "copied link": f'<p><a href="/{"x" * 200_000}">' + "<p>x" * 3_000,
     "attributes": f'<p x=">" {numbered("a# ", 5_000)}>',
+    "attributes in a drawing's style": f"<svg><style><p {numbered('a# ', 5_000)}></style></svg>",
     "merged attributes": numbered("<body a#>", 1_000),
     "tag names": numbered("<x#></x#>", 20_000),
     "not self-closing": "<svg>" + "<var/>" * 6_000,
