@@ -49,10 +49,11 @@ class Fixed:
         return self.intervals[int(visit.url.rpartition("/")[2])]
 
 
-def poisson_workload(pages: int, days: float, seed: int) -> Workload:
+def poisson_workload(pages: int, days: float, seed: int, *, drawn: bool = False) -> Workload:
     rng = np.random.default_rng(seed)
-    # Evenly spread rather than drawn, so that a small sample has the distribution's own mix of rates.
-    rates = rng.permutation(0.003 * (5 / 0.003) ** ((np.arange(pages) + 0.5) / pages))
+    # Evenly spread, even a small sample has the distribution's own mix of rates.
+    places = rng.random(pages) if drawn else rng.permutation((np.arange(pages) + 0.5) / pages)
+    rates = 0.003 * (5 / 0.003) ** places
     changes = [np.sort(rng.uniform(0, days * DAY, rng.poisson(rate * days))).tolist() for rate in rates]
     return Workload("Poisson pages", days * DAY, changes, Intervals(DAY, HOUR, 30 * DAY))
 
@@ -135,10 +136,11 @@ def main() -> None:
     parser.add_argument("--pages", type=int, default=1000, help="of the Poisson workload")
     parser.add_argument("--days", type=float, default=1096)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--drawn", action="store_true", help="draw the Poisson rates at random, not evenly spread")
     args = parser.parse_args()
     workloads = [recorded_workload(args.history)] if args.history else []
     curves = {}
-    for workload in [*workloads, poisson_workload(args.pages, args.days, args.seed)]:
+    for workload in [*workloads, poisson_workload(args.pages, args.days, args.seed, drawn=args.drawn)]:
         print(f"{workload.name}: {len(workload.changes)} pages, {workload.duration / DAY:.0f} days")
         adaptive = simulate(workload, [load_policy("adaptive")])
         print(f"  adaptive     fresh {adaptive.freshness:.3f}  {adaptive.revisits:>9,} revisits")
