@@ -23,7 +23,6 @@ from crawler.frontier.ticket import Ticket
 from crawler.model import Kind
 from crawler.net.errors import PrivateAddress
 from crawler.net.handler import START_IS_ENOUGH
-from crawler.policy.politeness import delay_after
 from crawler.policy.robots import Robots
 
 # The meta key of a request that belongs to another's turn at the gate. Its value is that ticket, or None.
@@ -103,7 +102,7 @@ class RobotsFetcher:
                 return response
             url = target
             if ticket and host_of(url) == (site := ticket.site).host:
-                until = monotonic() + delay_after(site.config, site.crawl_delay, ticket.seconds or 0.0)
+                until = monotonic() + self._gate.delay_after(site, ticket.seconds or 0.0)
                 while monotonic() < until and self._gate.may_send(site):
                     await asyncio.sleep(min(0.1, until - monotonic()))
         return None
