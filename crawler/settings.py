@@ -2,8 +2,9 @@
 
 import os
 
-# Nothing here multiplies dense matrices, and the idle threads of numpy's BLAS spin.
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+from crawler.tuning import tune_numpy
+
+tune_numpy()
 
 BOT_NAME = "crawler"
 ADDONS = {"crawler.Addon": 0}

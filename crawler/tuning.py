@@ -1,13 +1,25 @@
-"""Sets Python's collector and the C allocator up for a crawl. Only our own commands do: they own the process."""
+"""Sets numpy, Python's collector and the C allocator up for a crawl. Only our own commands do: they own the process."""
 
 import contextlib
 import ctypes
 import gc
+import os
 import sys
 
 _GC_THRESHOLDS = (20_000, 20, 20)
 # glibc's M_TRIM_THRESHOLD and M_MMAP_THRESHOLD. It would give each page's memory back, and fault it in again.
 _MALLOC_OPTIONS = {-1: 32 << 20, -3: 4 << 20}
+
+
+def tune_numpy() -> None:
+    """Before numpy is imported."""
+    # Nothing here multiplies dense matrices, and the idle threads of numpy's BLAS spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    with contextlib.suppress(OSError), open("/proc/cpuinfo") as info:
+        flags = next((line.split() for line in info if line.startswith("flags")), [])
+        # The first CPUs with AVX-512 slow their clock for milliseconds after each use, which costs more than it saves.
+        if "avx512f" in flags and "avx512_vbmi2" not in flags and "NPY_ENABLE_CPU_FEATURES" not in os.environ:
+            os.environ.setdefault("NPY_DISABLE_CPU_FEATURES", "X86_V4")
 
 
 def tune_memory() -> None:

@@ -11,7 +11,7 @@ from crawler.content.elements import Elements, mark_and_sort
 from crawler.content.encoding import to_utf8
 from crawler.content.inline_code import without_long_code
 from crawler.content.nesting import make_safe
-from crawler.content.shingles import Shingles, shingle
+from crawler.content.shingles import Shingles, shingle, shingle_together
 from crawler.content.stepwise import Steps, Stepwise
 from crawler.content.text import extract_text
 from crawler.content.urls import resolve
@@ -58,6 +58,11 @@ class Document:
             self._shingles = shingle(self.blocks)
         return self._shingles
 
+    @staticmethod
+    def shingle_ahead(documents: "list[Document]") -> None:
+        for document, shingles in zip(documents, shingle_together([each.blocks for each in documents]), strict=True):
+            document._shingles = shingles
+
 
 @Stepwise
 def parse_html(
@@ -71,6 +76,7 @@ def parse_html(
     metas = _read_metas(page, elements["meta"], agent.lower())
     _read_link_elements(page, elements["link"])
     _read_anchors(page, elements.pop("anchor"), anchors)
+    yield
     page.language = _language(tree, metas)
     page.published_at = find_published(page.html, tree, elements, metas)
     page.blocks, page.hidden_text = extract_text(tree, elements)

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -68,13 +69,21 @@ class Shingles(NamedTuple):
 
 
 def split_words(blocks: Sequence[str]) -> Words:
-    # Block by block, since one character beyond ASCII makes lowering a whole string several times slower.
-    text = "\n".join(map(str.lower, blocks))[:MAX_TEXT_CHARACTERS]
+    return _words_in(_encode(blocks))
+
+
+def _encode(blocks: Sequence[str]) -> bytes:
+    text = "\n".join(blocks)
+    # One character beyond ASCII makes lowering a whole string several times slower.
+    text = text.lower() if text.isascii() else "\n".join(map(str.lower, blocks))
     # The padding lets eight bytes be read at any word.
-    raw = f"\n{text}        ".encode("utf-8", "replace")
+    return f"\n{text[:MAX_TEXT_CHARACTERS]}        ".encode("utf-8", "replace")
+
+
+def _words_in(raw: bytes) -> Words:
     utf8 = np.frombuffer(raw, np.uint8)
     in_word = np.frombuffer(raw.translate(_WORD_BYTES), np.bool_)
-    if text.isascii():
+    if raw.isascii():
         edges = (in_word[1:] != in_word[:-1]).nonzero()[0]
         starts, ends = edges[::2] + 1, edges[1::2] + 1
     else:
@@ -114,10 +123,40 @@ def _edges_beyond_ascii(utf8: NDArray[np.uint8], in_word: Mask) -> tuple[Positio
 
 def shingle(blocks: Sequence[str]) -> Shingles:
     """Shingles stay within a block, so that reshuffled cards give the same ones. A short block is one shingle."""
-    words = split_words(blocks)
+    return _shingle(split_words(blocks))
+
+
+def shingle_together(pages: Sequence[Sequence[str]]) -> list[Shingles]:
+    """As `shingle` for each page, in half the time: on one page, a numpy call costs as much as its work."""
+    if len(pages) < 2:
+        return list(map(shingle, pages))
+    texts = list(map(_encode, pages))
+    words = _words_in(b"".join(texts))
+    first_bytes = np.cumsum([0, *map(len, texts)])
+    first_words = words.starts.searchsorted(first_bytes)
+    joint = _shingle(words, first_words[first_words < len(words.hashes)])
+    first_chunks = joint.chunk_lengths.cumsum().searchsorted(first_words, "right")
+    spans = (
+        [slice(*pair) for pair in pairwise(firsts.tolist())] for firsts in (first_bytes, first_words, first_chunks)
+    )
+    return [_part_of(joint, *page) for page in zip(*spans, strict=True)]
+
+
+def _part_of(joint: Shingles, in_bytes: slice, span: slice, in_chunks: slice) -> Shingles:
+    hashes, has_digit, opens_block, starts, ends, utf8 = joint.words
+    starts, ends = starts[span] - in_bytes.start, ends[span] - in_bytes.start
+    words = Words(hashes[span], has_digit[span], opens_block[span], starts, ends, utf8[in_bytes])
+    reaches = tuple(reach[span.start : max(span.stop - k, 0)] for k, reach in enumerate(joint.reaches, 1))
+    chunks, lengths = joint.chunks[in_chunks], joint.chunk_lengths[in_chunks]
+    return Shingles(words, joint.hashes[span], joint.whole[span], reaches, chunks, lengths)
+
+
+def _shingle(words: Words, page_starts: Positions | None = None) -> Shingles:
     opens = words.opens_block.copy()
     # Rows of figures run on: one at a time they would soon all have been seen.
     opens[1:] &= ~(words.has_digit[1:] & words.has_digit[:-1])
+    if page_starts is not None:
+        opens[page_starts] = True
     joined = ~opens[1:]
     second = joined[:-1] & joined[1:]
     reaches = joined, second, second[:-1] & joined[2:]

@@ -50,6 +50,7 @@ class Inspection:
         self._control, self._links, self._outbox, self._download = control, links, outbox, download
         self._agent = config.robots_token
         self._lockstep = lockstep
+        self._unshingled: list[Document] = []
         self._probes: set[asyncio.Task[None]] = set()
 
     def _read(self, response: Response, *, parse: bool = True) -> Steps[Reading]:
@@ -86,9 +87,12 @@ class Inspection:
         # Another spider may want data that is not text, so only its text pages are evidence.
         evidence = details.judged and (details.kind == Kind.PAGE or reading.text or response.status >= 400)
         if evidence and ticket.record and not ticket.past.last_visit_at:
+            self._unshingled += [document] if document else []
             yield
-            if document:
-                document.shingles()
+            if self._unshingled:
+                # The first page of a group to get here does it for all.
+                documents, self._unshingled = self._unshingled, []
+                Document.shingle_ahead(documents)
             yield
             yield from self._learn(ticket, response.status, document)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from crawler.content.html import Document
 from crawler.content.minhash import signature
-from crawler.content.shingles import Hashes, Mask, Shingles, among, covered, shingle, split_words
+from crawler.content.shingles import Hashes, Mask, Shingles, among, covered, distinct, shingle, split_words
 from crawler.policy.waste.memory import TextMemory
 from crawler.policy.waste.novelty import date_words, echoes, says_something
 from crawler.policy.waste.template import PAGES_TO_LEARN, Template
@@ -130,8 +130,7 @@ def _hash(text: str) -> int:
 def _is_plainly_new(page: Shingles, unseen: Mask) -> bool:
     text: Hashes = page.words.hashes[unseen & ~page.words.has_digit]
     mostly_words = 4 * len(text) >= 3 * np.count_nonzero(unseen)
-    # The first hundred nearly always settle it.
-    return bool(mostly_words) and any(len(set(text[:count].tolist())) >= _PLAINLY_NEW_WORDS for count in (100, 256))
+    return bool(mostly_words) and len(distinct(text[:256])) >= _PLAINLY_NEW_WORDS
 
 
 def _has_new_passage(unseen: Mask) -> bool:
