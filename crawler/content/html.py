@@ -90,6 +90,7 @@ def _parse(html: bytes, url: str) -> Steps[Document]:
         if not page.truncated and short.redeem_marks(page.tree, page.elements):
             page.html = html
             return page
+        del page
     return (yield from _parse_safely(html, url))
 
 

@@ -16,6 +16,7 @@ MIN_CODE_BYTES = 2048
 
 _MARK = os.urandom(12).hex()
 _START = re.compile(rb"<s(?:cript|tyle)(?:\s[^<>]{0,500}+)?>")
+_MAY_BE_JSON_LD = re.compile(rb"ld\+json|&", re.I)  # its dates are read, and some servers escape the "+"
 _SCRIPT_END, _STYLE_END, _INNER_SCRIPT = (re.compile(text, re.I) for text in (b"</script", b"</style", b"<script"))
 
 
@@ -30,7 +31,7 @@ class Shortened(NamedTuple):
         marks = [text for node in holders if node.text(deep=False) == _MARK and (text := node.first_child)]
         for mark in marks:
             mark.decompose()
-        is_foreign = self.lost_tags and tree.css_first(":is(svg, math) :is(script, style)")
+        is_foreign = self.lost_tags and tree.css_first("svg script, svg style, math script, math style")
         return len(marks) == self.cuts and not is_foreign
 
 
@@ -46,7 +47,7 @@ def without_long_code(html: bytes) -> Shortened | None:
         if end is None:
             break
         position = end.start()
-        if position - start.end() < MIN_CODE_BYTES or b"ld+json" in start[0].lower():
+        if position - start.end() < MIN_CODE_BYTES or _MAY_BE_JSON_LD.search(start[0]):
             continue
         # After "<!--" and "<script", a script does not stop at the next end tag.
         if (comment := html.find(b"<!--", first_sign, position)) >= 0 and _INNER_SCRIPT.search(html, comment, position):

@@ -90,7 +90,7 @@ def _title(root: LexborNode) -> LexborNode | None:
     """The first <h1> that is not the site's name, unless the text has begun before it."""
     for heading in root.css("h1"):
         link = heading.css_first("a[href]")
-        if not (link and _HOME.fullmatch(link.attributes["href"] or "")) and not _heads_menu(heading):
+        if not (link and _HOME.fullmatch(link.attributes.get("href") or "")) and not _heads_menu(heading):
             above = sum(_letters(node) for node in _before(heading, root) if _is_prose(node) or node.tag == "pre")
             return heading if above <= _MAX_NOTICE_LETTERS else None
     return None

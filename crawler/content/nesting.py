@@ -16,7 +16,7 @@ from crawler.content.screen import (
     TABLE_PARTS,
     is_ordinary,
 )
-from crawler.content.tags import ATTRIBUTE, MAX_ATTRIBUTES, TOKEN, has_too_many
+from crawler.content.tags import ATTRIBUTE, MAX_ATTRIBUTES, TAG, TOKEN, has_too_many
 
 MAX_DEPTH = 1_024
 MAX_TAGS = 400_000
@@ -68,8 +68,7 @@ def _is_costly(html: bytes) -> bool:
     for raw_name, raw_attributes, raw_text, is_end, name, attributes in tokens:
         if not name:
             # Inside SVG and MathML, a style or a title holds markup.
-            holds_markup = b"<" in raw_text and _is_foreign(stack)
-            if (holds_markup and (raw_text.count(b"<") > 16 or has_too_many(raw_text))) or has_too_many(raw_attributes):
+            if (b"<" in raw_text and _is_foreign(stack) and _holds_markup(raw_text)) or has_too_many(raw_attributes):
                 return True
             copied_bytes += formatting.size_bytes if raw_name else 0
             continue
@@ -145,6 +144,10 @@ def _close(stack: list[bytes], names: tuple[bytes, ...], barriers: frozenset[byt
 def _is_foreign(stack: list[bytes]) -> bool:
     nearest = stack[-16:]
     return b"svg" in nearest or b"math" in nearest
+
+
+def _holds_markup(text: bytes) -> bool:
+    return text.count(b"<") > 16 or any(has_too_many(tag[3]) for tag in TAG.finditer(text))
 
 
 def _has_too_many_names(tokens: list[tuple[bytes, ...]]) -> bool:

@@ -35,7 +35,7 @@ class Region:
 
     def hrefs(self) -> set[str]:
         parts = [part for part in self._whole_parts(self.root) if part.is_element_node]
-        return {anchor.attrs["href"] or "" for part in parts for anchor in part.css("a[href]")}
+        return {anchor.attrs.get("href") or "" for part in parts for anchor in part.css("a[href]")}
 
     def _whole_parts(self, top: LexborNode) -> list[LexborNode]:
         """The largest nodes that hold no cut, in the page's order."""

@@ -21,7 +21,7 @@ def read_seo(subject: Subject) -> dict[str, Any]:
         "description": _tidy(description.attributes["content"]) if description else None,
         "headings": [{"level": int((node.tag or "")[1]), "text": _heading_text(node)} for node in headings],
         "hreflang": [
-            {"language": _tidy(each["hreflang"]), "url": resolve(subject.base, each["href"] or "")}
+            {"language": _tidy(each["hreflang"]), "url": resolve(subject.base, each.get("href") or "")}
             for each in alternates
         ],
     }

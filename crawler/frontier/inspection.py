@@ -77,13 +77,13 @@ class Inspection:
             return
         document = reading.document
         yield
-        ticket.snapshot = take_snapshot(ticket, response) if document and ticket.follows_links else None
-        yield
         if document and not reading.nofollow:
             found = self._links.resolve(ticket.site, document, keep_routes=bool(ticket.facts.get("rendered")))
             ticket.targets = list(found)
             if document.anchors:
                 ticket.anchors = [document.anchors.get(href, "") for href in found.values()]
+        yield
+        ticket.snapshot = take_snapshot(ticket, response) if document and ticket.follows_links else None
         # Another spider may want data that is not text, so only its text pages are evidence.
         evidence = details.judged and (details.kind == Kind.PAGE or reading.text or response.status >= 400)
         if evidence and ticket.record and not ticket.past.last_visit_at:

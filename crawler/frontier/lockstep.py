@@ -27,7 +27,7 @@ class Lockstep:
         self._waiting: deque[_Work] = deque()
 
     def run(self, steps: Iterator[None], size_bytes: int) -> asyncio.Future[None]:
-        """`steps` yields wherever other pages may catch up. They pass each such place in the order that they came."""
+        """`steps` yields wherever other pages may catch up."""
         loop = asyncio.get_running_loop()
         if not self._waiting:
             loop.call_soon(self._run_group)

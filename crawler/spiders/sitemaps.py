@@ -44,6 +44,7 @@ class Sitemaps:
         if not sitemap and not expected and not (response.status == 304 and ticket.past.is_sitemap):
             return False
         details.kind, ticket.past.is_sitemap, reading.document, reading.text = Kind.SITEMAP, True, None, None
+        ticket.snapshot = None
         if self._frontier.revisits.compare(ticket, response) != "unchanged" and sitemap:
             self._queue(ticket, sitemap)
         return True

@@ -238,3 +238,8 @@ def test_any_page_equals_itself_and_no_damaged_state(html, damage):
     page = snap(html)
     assert not compare(page.state, snap(html))[0]
     assert compare(page.state[:1] + damage, page)[0]
+
+
+def test_a_drawing_s_link_has_no_plain_href():
+    drawing = '<svg><a xlink:href="/x"><text>{}</text></a></svg>'
+    assert changed(STORY + drawing.format("north"), STORY + drawing.format("south"))

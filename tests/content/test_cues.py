@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -15,8 +16,9 @@ def test_every_place_of_every_cue_is_found(cues, text):
     assert Cues(cues).find(text) == {cue: found for cue, found in places.items() if found}
 
 
-def test_a_cue_that_fills_the_text_is_followed_only_so_far():
-    found = Cues([b"ab", *(b"cue%d" % n for n in range(9))]).find(b"ab cue1 " * 5000 + b"cue2")
+@pytest.mark.parametrize("repeats", [5_000, 200_000])
+def test_a_cue_that_fills_the_text_is_followed_only_so_far(repeats):
+    found = Cues([b"ab", *(b"cue%d" % n for n in range(9))]).find(b"ab cue1 " * repeats + b"cue2")
     assert {cue: len(places) for cue, places in found.items()} == {
         b"ab": MAX_PLACES_OF_A_CUE,
         b"cue1": MAX_PLACES_OF_A_CUE,

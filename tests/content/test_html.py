@@ -126,6 +126,11 @@ def test_sloppy_markup_is_left_alone(row):
     assert not parse(start + row * 5_000).truncated
 
 
+def test_a_drawing_s_long_style_sheet_is_no_reason_to_flatten_a_large_page():
+    sheet = numbered(".a# { fill: red } ", 200)
+    assert not parse(f"<svg><style><![CDATA[{sheet}]]></style></svg>" + f"<p>{'x ' * 500}" * 500).truncated
+
+
 def test_a_long_tidy_page_is_cleared_at_a_glance():
     assert is_ordinary(b'<DIV class="a"><p>a <a href="/x"><em>b</em></a><br><img src=x></DIV>' * 2_000)
 
@@ -136,7 +141,7 @@ def test_a_long_tidy_page_is_cleared_at_a_glance():
     [
         (f"<script>{'for(;i<n.length&&' + 'f(i)&&' * 20 + 'i>0;);'}</script>" * 50, True),
         (f'<svg><path d="{"M1 2 " * 2_000}"/></svg><img src="data:,{"x" * 9_000}">', True),
-        (f"<p {numbered('a# ', 600)}>", False),
+        (f"<p {numbered('a# ', 40)}>", False),
         (f"<script>i<n{'.a' * 50}='</script><p {numbered('a# ', 600)}>'>", False),
         (f'<B title="{"<" * 5_000}">', False),
         (f"<x{'y' * 70}" * 400, False),

@@ -39,6 +39,9 @@ def test_long_code_is_cut_and_the_page_keeps_its_markup():
         f"<script><!--<script>{FILLER}</script><a href=/inside>code</a></script>after",
         f"<svg><style><p><a href=/a>{FILLER}</a></style></svg>",
         f'<script type="application/LD+JSON">{{"a": "{FILLER}", "datePublished": "2024-03-01"}}</script>',
+        f"<svg><g><style><p><a href=/a>{FILLER}</a></style></svg>",
+        f"<math><mrow><script>{'<div>' * 6_000}</script>after",
+        f'<script type="application/ld&#x2B;json">{{"a": "{FILLER}", "datePublished": "2024-03-01"}}</script>',
         f"<script>{FILLER}</scripts><a href=/inside>code</a></script>after",
         f"before<script>{FILLER}",
     ],
@@ -57,6 +60,7 @@ PIECES = [
     *("<script>", "</script>", "<SCRIPT>", "</ScRiPt >", "<style>", "</style>", "<!--", "-->", "<svg>", "</svg>"),
     *(
         "<math>",
+        "<g>",
         "<![CDATA[",
         "]]>",
         "<textarea>",

@@ -84,3 +84,7 @@ def test_a_table_that_lays_out_the_page_is_not_a_table():
     assert found == f"# Site\n\n{PROSE}\n\nEnd"
     found = markdown("<table><tr><td>Left<td>Right<tr><td><table><tr><th>a<th>b<tr><td>1<td>2</table></table>")
     assert found == "Left\n\nRight\n\n| a | b |\n| --- | --- |\n| 1 | 2 |"
+
+
+def test_a_link_with_only_a_namespaced_href_keeps_its_text():
+    assert "Sums" in markdown('<h1><math><a xlink:href="/x">Sums</a></math></h1><p>Text.</p>')

@@ -49,6 +49,9 @@ class Reader(msgspec.Struct, array_like=True):
 
     def learn(self, url: str, document: Document) -> Reading:
         page = document.shingles()
+        if not self.memory.newer and self.template.candidates:
+            # The memory was not saved. Without this, copies of a page would look new, and teach the template its text.
+            self.memory.visit(np.frombuffer(self.template.candidates, np.uint32))
         in_template = self.template.holds(page.chunks)
         paths = _image_paths(document)
         # The start of a path may hold a session ID, or grow with each relative link.

@@ -110,3 +110,15 @@ def test_only_a_small_site_with_nothing_left_and_no_trap_forgets_its_text(pages,
         url = f"{SITE}/page/{n}"
         judge.observe(url, None, 200, document(html(prose(n if n < pages else 0)), url), [])
     assert (judge.dump(drained=drained) == judge.dump()) == is_kept
+
+
+def test_copies_keep_their_signature_on_a_site_that_forgets_its_text():
+    def signature(name, seed):
+        url = f"{SITE}/{name}"
+        return judge.observe(url, None, 200, document(html(prose(seed)), url), []).sign()
+
+    judge = SiteJudge("site.test", Detectors())
+    original = [signature(f"page/{n}", n) for n in range(20)][-1]
+    for n in range(4):
+        judge = SiteJudge("site.test", Detectors(), judge.dump(drained=True))
+        assert signature(f"copy/{n}", 19) == original is not None
