@@ -33,7 +33,9 @@ def test_soft_404s_spam_and_cloaking_are_flagged(cli, web):
     domains = {site.host: {"CLOAKING_DETECTION": True} for site in (cloaker, fair, blocker)}
     domains[spammer.host] = {"DOWNLOAD_DELAY": 0.2}
     domains[soft.host] = {"DOWNLOAD_DELAY": 0.05}
-    run = cli.crawl(*(site.url() for site in web.sites), DOMAIN_SETTINGS=domains)
+    # The spam's link is found first, and other pages are fetched while the honest one's reaches the store.
+    first = {"/hidden$": 2, "/honest$": 1}
+    run = cli.crawl(*(site.url() for site in web.sites), DOMAIN_SETTINGS=domains, CRAWL_BOOST=first)
 
     assert len(set(soft.fetched) - {*pages, *dead}) == 1, "one probe"
     assert min(soft.gaps) >= 0.045
@@ -41,7 +43,7 @@ def test_soft_404s_spam_and_cloaking_are_flagged(cli, web):
     assert not flagged(run, soft, "hidden_text") and len([url for url in run.pages if soft.host in url]) == 17
     for path, flag in ("/hidden", "hidden_text"), ("/stuffed", "keyword_stuffing"), ("/door", "doorway"):
         assert flagged(run, spammer, flag) == {path}
-    assert spammer.fetched[-1] == "/behind-spam"
+    assert (spammer.fetched[1:3], spammer.fetched[-1]) == (["/hidden", "/honest"], "/behind-spam")
     assert [run.pages[site.url()]["flags"] for site in (cloaker, unwatched, fair)] == [["cloaking"], [], []]
     assert run.pages[cloaker.url()]["title"] == "shown"
     assert [len(site.fetched) for site in (cloaker, unwatched, fair, blocker)] == [2, 1, 2, 1]
