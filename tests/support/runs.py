@@ -9,6 +9,8 @@ import sys
 import time
 from pathlib import Path
 
+from tests.support.forking import Forked
+
 ROOT = Path(__file__).parents[2]
 NO_WAITING = {"DOWNLOAD_DELAY": 0, "POLITENESS_LATENCY_FACTOR": 0}
 _PATIENCE_SECONDS = 90  # only ever reached by a test that fails
@@ -17,11 +19,15 @@ _PATIENCE_SECONDS = 90  # only ever reached by a test that fails
 class Run:
     def __init__(self, argv, folder, name, feed=None, env=None, **options):
         self.feed, self._out, self._err = feed, folder / f"{name}.out", folder / f"{name}.err"
+        is_plain = argv[1:2] == ["-m"] and not options and set(env or ()) <= {"SCRAPY_SETTINGS_MODULE"}
         inherited = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
         env = inherited | {"PYTHONPATH": str(ROOT)} | (env or {})
         with self._out.open("wb") as out, self._err.open("wb") as err:
-            options = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": err, "cwd": folder} | options
-            self.process = subprocess.Popen(argv, env=env, start_new_session=True, **options)
+            if is_plain and sys.platform == "linux":
+                self.process = Forked(argv, env, folder, out, err)
+            else:
+                options = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": err, "cwd": folder} | options
+                self.process = subprocess.Popen(argv, env=env, start_new_session=True, **options)
 
     @property
     def stdout(self):
