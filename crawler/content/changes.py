@@ -13,6 +13,7 @@ from crawler.content.link_noise import links_without_noise
 from crawler.content.margins import find_margins, follow_margin, read_margins, sketch_margin
 from crawler.content.noise import without_noise
 from crawler.content.region import BREAK, Region, outermost
+from crawler.content.stepwise import Steps, Stepwise
 from crawler.errors import InputError
 
 __all__ = ["Snapshot", "check_selector", "compare", "snapshot", "snapshot_bytes", "text_diff"]
@@ -28,7 +29,8 @@ class Snapshot:
     state: bytes  # to be stored, and given to compare() after the next visit
 
 
-def snapshot(document: Document, *, watch: Sequence[str] = (), ignore: Sequence[str] = ()) -> Snapshot:
+@Stepwise
+def snapshot(document: Document, *, watch: Sequence[str] = (), ignore: Sequence[str] = ()) -> Steps[Snapshot]:
     """`watch` and `ignore` are CSS selectors. Whatever is watched counts, even if it looks like noise."""
     tree, title = document.tree, document.title or ""
     ignored = [node for selector in ignore for node in tree.css(selector)]
@@ -40,9 +42,12 @@ def snapshot(document: Document, *, watch: Sequence[str] = (), ignore: Sequence[
         title = ""
     region = content_of(tree.body, document.elements, ignored)
     boxes = find_margins(region, document.elements["article"])
-    margins = [_content(Region(box, region.cuts.values())) for box in boxes]
+    parts = [_read(Region(box, region.cuts.values())) for box in boxes]
     region.cut(boxes)
-    core = snapshot_bytes(_content(region, title))
+    text, hrefs = _read(region, title)
+    yield
+    core = snapshot_bytes(_content(text, hrefs))
+    margins = [_content(*part) for part in parts]
     if not margins:
         return core
     digest = xxh3_128_digest(b"\0\0".join([core.state, *margins]))
@@ -75,16 +80,19 @@ def check_selector(text: str) -> None:
         raise InputError(f"{text!r} is not a CSS selector") from error
 
 
-def _content(region: Region, title: str = "") -> bytes:
-    text = f"{title}{BREAK}{region.text()}".replace("\xa0", " ")
-    return without_noise(text.encode(errors="replace")) + _links(region)
+def _read(region: Region, title: str = "") -> tuple[str, set[str]]:
+    return f"{title}{BREAK}{region.text()}", region.hrefs()
+
+
+def _content(text: str, hrefs: set[str]) -> bytes:
+    return without_noise(text.replace("\xa0", " ").encode(errors="replace")) + _links(hrefs)
 
 
 def _watched_content(region: Region) -> bytes:
     attributes = region.root.attributes
     words = region.text().split() or [attributes.get(name) or "" for name in ("content", "value", "src")]
-    return " ".join(words).encode(errors="replace") + _links(region)
+    return " ".join(words).encode(errors="replace") + _links(region.hrefs())
 
 
-def _links(region: Region) -> bytes:
-    return "\0".join(["", *sorted(links_without_noise(region.hrefs()))]).encode(errors="replace")
+def _links(hrefs: set[str]) -> bytes:
+    return "\0".join(["", *sorted(links_without_noise(hrefs))]).encode(errors="replace")

@@ -46,21 +46,21 @@ def utc_second(seconds: int, form: str = "%Y-%m-%dT%H:%M:%S") -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime(form)
 
 
-def find_published(html: bytes, tree: LexborHTMLParser, elements: Elements, metas: dict[str, str]) -> str | None:
+def find_published(tree: LexborHTMLParser, elements: Elements, metas: dict[str, str]) -> str | None:
     """When the page says it was published, in ISO 8601: a date alone if it gives no time."""
-    for text in _stated_dates(html, tree, elements, metas):
+    for text in _stated_dates(tree, elements, metas):
         if (moment := parse_date(text)) and moment.date() > date.min:
             return moment.isoformat() if ":" in text else moment.date().isoformat()
     return None
 
 
-def _stated_dates(html: bytes, tree: LexborHTMLParser, elements: Elements, metas: dict[str, str]) -> Iterator[str]:
+def _stated_dates(tree: LexborHTMLParser, elements: Elements, metas: dict[str, str]) -> Iterator[str]:
     if metas:
         yield from (metas[name] for name in _PUBLISHED_NAMES if name in metas)
     for script in elements["script"]:
         if "ld+json" in (script.attrs.get("type") or "").lower():
             yield from _JSON_LD_DATE.findall(script.text())[:3]
-    if b"datePublished" in html and (node := tree.css_first('[itemprop~="datePublished"]')):
+    if b"datePublished" in tree.raw_html and (node := tree.css_first('[itemprop~="datePublished"]')):
         yield _date_in(node)
     # On a page of several articles and no main one, each date is another page's.
     if elements["time"] and (len(elements["article"]) == 1 or tree.css_first("article h1")):

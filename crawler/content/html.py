@@ -71,14 +71,12 @@ def parse_html(
     """Read a page. `agent` is our product token, which meta tags may address; `anchors` asks for the links' text."""
     page = yield from _parse(to_utf8(body, content_type), url)
     tree, elements = page.tree, page.elements
-    yield
     page.title = _title(elements["title"])
     metas = _read_metas(page, elements["meta"], agent.lower())
     _read_link_elements(page, elements["link"])
     _read_anchors(page, elements.pop("anchor"), anchors)
-    yield
     page.language = _language(tree, metas)
-    page.published_at = find_published(page.html, tree, elements, metas)
+    page.published_at = find_published(tree, elements, metas)
     page.blocks, page.hidden_text = extract_text(tree, elements)
     page.text = "\n\n".join(page.blocks)
     return page
@@ -99,7 +97,6 @@ def _parse_safely(html: bytes, url: str) -> Steps[Document]:
     yield
     # Events keep a <select> up to date after each option, which is quadratic.
     tree = LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS)
-    yield
     elements = mark_and_sort(tree)
     return Document(url, _base_url(elements["base"], url), html, tree, elements, truncated=truncated)
 

@@ -15,6 +15,7 @@ from crawler.archive.replay import read_captured
 from crawler.config import Config, SiteConfig
 from crawler.content.changes import Snapshot, check_selector, compare, snapshot, snapshot_bytes, text_diff
 from crawler.content.reading import Reading
+from crawler.content.stepwise import Steps, Stepwise
 from crawler.content.urls import normalise
 from crawler.errors import CrawlError
 from crawler.frontier.clock import RunClock
@@ -43,10 +44,11 @@ def is_wasteful(ticket: Ticket) -> bool:
     return bool(ticket.past.duplicate_of) or not _WASTEFUL_FLAGS.isdisjoint(ticket.past.flags)
 
 
-def take_snapshot(ticket: Ticket, response: Response) -> Snapshot:
+@Stepwise
+def take_snapshot(ticket: Ticket, response: Response) -> Steps[Snapshot]:
     reading, config = ticket.reading, ticket.site.config
     if reading and reading.document:
-        return snapshot(reading.document, watch=config.recrawl_watch, ignore=config.recrawl_ignore)
+        return (yield from snapshot.steps(reading.document, watch=config.recrawl_watch, ignore=config.recrawl_ignore))
     if reading and reading.text:
         return snapshot_bytes(reading.text.encode(errors="replace"))
     return snapshot_bytes(response.body)
