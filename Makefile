@@ -40,7 +40,7 @@ test: $(READY) programs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -q -n 4 --dist worksteal
+	$(BIN)/pytest -q -n 4 --dist loadgroup
 
 bench: $(READY) programs
 	@$(BIN)/python -m compileall -q crawler

@@ -2,6 +2,7 @@
 
 import atexit
 import logging
+import os
 import shutil
 import sys
 import tempfile
@@ -13,7 +14,8 @@ from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, Settings
 from scrapy.utils.reactor import is_asyncio_reactor_installed, is_reactor_installed
 
 from crawler.config import Config
-from crawler.config.defaults import OUR_SETTINGS, SCRAPY_SETTINGS, VERSION
+from crawler.config.defaults import OUR_SETTINGS, REDIS_SETTINGS, SCRAPY_SETTINGS, VERSION
+from crawler.config.slips import misspelt_settings
 from crawler.console import printable
 from crawler.errors import CrawlError, InputError
 from crawler.policy.shards import shard_crawl_name
@@ -79,6 +81,7 @@ class Addon:
 
     @classmethod
     def update_pre_crawler_settings(cls, settings: BaseSettings) -> None:
+        _use_redis_from_environment(settings)  # a RedisSpider connects before `update_settings`
         if "twisted.internet.reactor" not in sys.modules:
             settings.set("ASYNCIO_EVENT_LOOP", "uvloop.Loop", "addon")
 
@@ -87,6 +90,8 @@ class Addon:
             _use_asyncio_reactor(settings)
         apply_defaults(settings, self._spider_name)
         Config.from_settings(settings)
+        for slip in misspelt_settings(settings):
+            logger.warning("%s", slip)
         _force(settings, "CRAWL_NAME", shard_crawl_name(str(settings["CRAWL_NAME"]), self._shard))
         _take_over_from_scrapy_redis(settings, self._spider)
         for name, path in _REPLACED.items():
@@ -120,12 +125,19 @@ class Addon:
 def apply_defaults(settings: BaseSettings, spider_name: str) -> None:
     """Also for commands, which read a crawl without running a spider."""
     settings.setdict(OUR_SETTINGS | SCRAPY_SETTINGS, "addon")
+    _use_redis_from_environment(settings)
     if not settings["CRAWL_NAME"]:
         _force(settings, "CRAWL_NAME", spider_name)
     contact = f" (+{settings['CRAWL_CONTACT']})" if settings["CRAWL_CONTACT"] else ""
     settings.set("USER_AGENT", f"ScrapyCrawler/{VERSION}{contact}", "addon")
     settings.set("STATS_CLASS", "crawler.stats.Stats", "addon")
     settings.set("LOG_FORMATTER", "crawler.logformatter.QuietLogFormatter", "addon")
+
+
+def _use_redis_from_environment(settings: BaseSettings) -> None:
+    """Keeps a password off the command line."""
+    if (url := os.environ.get("CRAWLER_REDIS_URL")) and not any(map(settings.get, REDIS_SETTINGS)):
+        settings.set("REDIS_URL", url, "addon")
 
 
 def _use_scratch_crawl(settings: Settings) -> None:
@@ -150,7 +162,7 @@ def _use_asyncio_reactor(settings: BaseSettings) -> None:
 
 def _take_over_from_scrapy_redis(settings: BaseSettings, spider: object) -> None:
     is_used = any(map(_is_from_scrapy_redis, (settings["SCHEDULER"], *type(spider).__mro__)))
-    if is_used and not any(settings.get(name) for name in ("REDIS_URL", "REDIS_HOST", "REDIS_PORT", "REDIS_PARAMS")):
+    if is_used and not any(map(settings.get, REDIS_SETTINGS)):
         _force(settings, "REDIS_HOST", "localhost")  # its default, where ours would be SQLite
     if _is_from_scrapy_redis(settings["STATS_CLASS"]):
         logger.warning("Not using RedisStatsCollector, which blocks and fails in an outage: `status` has the totals")

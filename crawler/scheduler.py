@@ -14,6 +14,7 @@ from twisted.internet.defer import Deferred
 from crawler import hooks
 from crawler.content.urls import parse_url
 from crawler.errors import CrawlError
+from crawler.feeds.checks import check_appending
 from crawler.feeds.flush import FeedFlusher
 from crawler.frontier.frontier import Frontier
 from crawler.frontier.intake import WAS_QUEUED
@@ -54,6 +55,7 @@ class Scheduler(BaseScheduler):
         frontier.output.feeds.check()
         frontier.plan.anew_if_finished = not _persists_by_choice(self._crawler)
         if prepare := getattr(spider, "prepare_frontier", None):
+            check_appending(self._crawler.settings)
             prepare(frontier)
         else:
             frontier.plan.arguments = _argument_hashes(spider)

@@ -1,7 +1,5 @@
 """The project's settings. The add-on does the wiring and sets the defaults; docs/settings.md lists them."""
 
-import os
-
 from crawler.tuning import tune_numpy
 
 tune_numpy()
@@ -12,4 +10,3 @@ SPIDER_MODULES = ["crawler.spiders"]
 COMMANDS_MODULE = "crawler.commands"
 FEED_EXPORT_ENCODING = "utf-8"
 LOG_LEVEL = "WARNING"
-REDIS_URL = os.environ.get("CRAWLER_REDIS_URL")  # keeps a password off the command line

@@ -14,7 +14,9 @@ def archive_folders(config: Config, given: Sequence[str | Path] = ()) -> list[Pa
         return [_find(config, config.crawl_dir, [config.archive_folder])]
     below = config.archive_folder.relative_to(config.crawl_dir)
     folders = [Path(each).expanduser() for each in given]
-    found = [_find(config, folder, [folder / below, folder / below.name, folder]) for folder in folders]
+    # Among shards, one may own no site.
+    fetched = [each for each in folders if (each / below.name).exists() or not (each / "frontier.sqlite").exists()]
+    found = [_find(config, each, [each / below, each / below.name, each]) for each in fetched or folders]
     return list({folder.resolve(): folder for folder in found}.values())
 
 

@@ -55,4 +55,6 @@ class Command(CrawlCommand):
         if not (answer.endswith(b"\n") and sys.stdin.isatty()):
             print(file=sys.stderr)
         if answer.strip().lower() not in (b"y", b"yes"):
-            raise CrawlError("Nothing was reset" + ("" if answer else ": there was no answer, and --yes needs none"))
+            raise CrawlError(
+                "Nothing was reset" + ("" if answer else ": there was no answer. --yes skips the question")
+            )

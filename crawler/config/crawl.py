@@ -8,6 +8,7 @@ from typing import Any
 
 from scrapy.settings import BaseSettings, default_settings
 
+from crawler.config.defaults import REDIS_SETTINGS
 from crawler.config.site import SiteConfigs
 from crawler.config.values import (
     checked,
@@ -24,8 +25,6 @@ from crawler.config.values import (
     whole,
 )
 from crawler.errors import InputError
-
-_REDIS_SETTINGS = ("REDIS_URL", "REDIS_HOST", "REDIS_PORT", "REDIS_PARAMS")
 
 
 def _name(value: Any) -> str:
@@ -84,7 +83,7 @@ class Config:
         sites = SiteConfigs(settings)
         if any(site.recrawl_min_interval > site.recrawl_max_interval for site in sites.all()):
             raise InputError("RECRAWL_MIN_INTERVAL is longer than RECRAWL_MAX_INTERVAL")
-        return cls(sites, any(settings.get(name) for name in _REDIS_SETTINGS), **read_fields(cls, values))
+        return cls(sites, any(settings.get(name) for name in REDIS_SETTINGS), **read_fields(cls, values))
 
     def boost(self, url: str) -> int:
         return sum(steps for expression, steps in self.crawl_boost if expression.search(url))

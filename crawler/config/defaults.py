@@ -4,6 +4,8 @@ from typing import Any
 
 VERSION = "1.0"
 
+REDIS_SETTINGS = ("REDIS_URL", "REDIS_HOST", "REDIS_PORT", "REDIS_PARAMS")  # any of them chooses Redis
+
 OUR_SETTINGS: dict[str, Any] = {
     "CRAWL_DIR": "crawl",
     "CRAWL_NAME": None,

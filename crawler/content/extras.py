@@ -31,9 +31,7 @@ class Extractor:
         for name in self.include:
             if name in _LIBRARIES and find_spec(_LIBRARIES[name]) is None:
                 library = _LIBRARIES[name].replace("_", "-")
-                raise InputError(
-                    f"include={name} needs {library}, from the content extra: pip install 'crawler[content]'"
-                )
+                raise InputError(f"include={name} needs {library}, from the content extra: pip install {library}")
         self.rules = read_rules(rules_path) if rules_path else None
         self._sandbox = Sandbox()
         self._warnings = 0

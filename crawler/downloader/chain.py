@@ -77,9 +77,11 @@ class Downloader(ScrapyDownloader):
             for method in self._on_response:
                 if isinstance(result, Request):
                     break
-                result = method(request=request, response=result)
+                status, result = result.status, method(request=request, response=result)
                 if not isinstance(result, Response | Request):
                     result = await _awaited(method, result, may_be_none=False)
+                if ticket and isinstance(result, Request) and status < 400:
+                    ticket.status = status  # a middleware follows a redirect
         except Interrupted:
             if ticket is None:
                 raise

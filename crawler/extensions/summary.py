@@ -99,6 +99,8 @@ def ending_lines(ending: Ending) -> list[str]:
     worked = counts["pages"] or counts["failures"] or skipped or "bytes" in counts
     if not worked and ending.reason == "finished" and queued:
         lines = [f"Nothing can be fetched yet in the crawl {ending.crawl_name!r}: its sites are waiting."]
+    elif not worked and ending.reason == "finished" and after and not any(after.counts.values()):
+        lines = [f"The crawl {ending.crawl_name!r} was given no URL to fetch."]
     elif not worked and ending.reason == "finished":
         lines = [
             f"Nothing is left to do in the crawl {ending.crawl_name!r}. To start it over, add {ending.fresh_flag}."
@@ -127,8 +129,8 @@ def ending_lines(ending: Ending) -> list[str]:
         lines += [f"  Feed:     {path}" for path in ending.feeds]
         lines += [f"  Archive:  {ending.archive}"] * bool(ending.archive)
     if after and after.next_due_in is not None:
-        when = f"in {spoken_duration(after.next_due_in)}" if after.next_due_in >= 1 else "on the next run"
-        lines.append(f"  The next visit is due {when}.")
+        later = f"  The next visit is due in {spoken_duration(after.next_due_in)}."
+        lines.append(later if after.next_due_in >= 1 else "  The next run will look at some URLs again.")
     return lines
 
 

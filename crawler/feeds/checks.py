@@ -13,6 +13,7 @@ from scrapy.extensions.feedexport import FileFeedStorage, apply_uri_params
 from scrapy.settings import Settings
 from scrapy.utils.conf import feed_complete_default_values_from_settings
 from scrapy.utils.misc import build_from_crawler, load_object
+from w3lib.url import file_uri_to_path
 
 from crawler.errors import InputError
 
@@ -42,6 +43,18 @@ def check_feeds(crawler: Crawler) -> None:
         except Exception as error:  # Exporters and storages may be anyone's, and raise anything.
             cause = str(error).replace(uri, without_credentials(uri))
             raise InputError(f"Cannot write the feed {without_credentials(uri)}: {cause}") from error
+
+
+def check_appending(settings: Settings) -> None:
+    """Scrapy would write a second document after the first."""
+    for uri, options in configured_feeds(settings).items():
+        path = Path(file_uri_to_path(uri) if uri.startswith("file:") else uri)
+        is_added_to = not options.get("overwrite") and path.is_file() and path.stat().st_size
+        if is_added_to and options["format"] in ("json", "xml") and not uri.startswith("/dev/"):
+            raise InputError(
+                f"Adding to {uri} would leave it invalid {options['format'].upper()}: "
+                "name another file, replace it with -O, or use .jsonl"
+            )
 
 
 def _component(settings: Settings, setting: str, kind: str, name: str | None) -> Any:

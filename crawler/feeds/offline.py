@@ -3,14 +3,13 @@
 import asyncio
 import logging
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 from scrapy.crawler import Crawler
 from scrapy.extensions.feedexport import FeedExporter
 
-from crawler.errors import CrawlError, InputError
-from crawler.feeds.checks import check_feeds, configured_feeds
+from crawler.errors import CrawlError
+from crawler.feeds.checks import check_appending, check_feeds
 from crawler.feeds.flush import FeedFlusher
 
 _ITEMS_PER_FLUSH = 200
@@ -20,10 +19,7 @@ class OfflineFeeds:
     def __init__(self, crawler: Crawler) -> None:
         """Refuses a feed that cannot work, and opens none yet."""
         check_feeds(crawler)
-        for uri, options in configured_feeds(crawler.settings).items():
-            path = Path(uri)
-            if options["format"] == "json" and not options.get("overwrite") and path.is_file() and path.stat().st_size:
-                raise InputError(f"Adding to {uri} would leave it invalid JSON: replace it with -O, or use .jsonl")
+        check_appending(crawler.settings)
         self._crawler = crawler
         self._exporter = FeedExporter.from_crawler(crawler)
         self._flusher = FeedFlusher(crawler, self._exporter)

@@ -144,7 +144,8 @@ class Frontier:
             raise
         if self.before and (done := self.before.counts[Status.FETCHED]):
             queued = self.before.counts[Status.QUEUED]
-            feed = " The feed gets only this run's pages." if settings["FEEDS"] else ""
+            others = "; `scrapy export` writes them all" if self.config.warc_enabled and self.plan.reads_pages else ""
+            feed = f" The feed gets only this run's pages{others}." if settings["FEEDS"] else ""
             messages.append(
                 f"Resuming {self.config.crawl_name!r}: {counted(done, 'URL')} fetched, {queued:,} queued.{feed}"
             )

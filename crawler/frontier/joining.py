@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from crawler.archive.reader import archive_files
 from crawler.config import Config
 from crawler.content.urls import host_of
 from crawler.errors import CrawlError, InputError
@@ -23,7 +24,7 @@ from crawler.store.batch import Batch, Heartbeat
 _ORDER_SETTING = "order_setting"
 # The values of FINISHED: nothing more is planned, or only the visits that RECRAWL_ENABLED asked for.
 _FOR_GOOD, _UNTIL_REVISITS = "true", "revisits"
-_ARGUMENTS = "arguments"
+_ARGUMENTS, _OUTPUTS = "arguments", "outputs"
 # A run that ends for one of these was cut short, even if nothing is queued.
 _INTERRUPTIONS = ("shutdown", "error", "start_error", "memusage_exceeded")
 _SIGN_OF_LIFE_SECONDS = 2.0
@@ -42,6 +43,7 @@ class Plan:
     scope: dict[str, Any] = field(default_factory=dict)  # the fields of ScopeOptions that were given
     topic: str | None = None
     arguments: dict[str, int] = field(default_factory=dict)  # another spider's, each as a short hash
+    outputs: dict[str, str] = field(default_factory=dict)  # the arguments given that hold for this run only
 
 
 def join(store: Store, config: Config, plan: Plan, control: Control, worker: str) -> tuple[Totals, list[str]]:
@@ -60,6 +62,11 @@ def join(store: Store, config: Config, plan: Plan, control: Control, worker: str
         changes, messages = _options({} if over else meta, config, plan)
         if config.scheduler_flush_on_start and not over:
             messages.append("Other workers are running, so SCHEDULER_FLUSH_ON_START is ignored: joining them.")
+        if plan.reads_pages and not over and EPOCH not in meta and archive_files(config.archive_folder):
+            messages.append(
+                f"{config.archive_folder} holds an earlier crawl, which this store does not know. Beside this one, "
+                "`export` and `search` will leave it out; to keep both, give each its own -s CRAWL_NAME=NAME."
+            )
         if over:
             _check_seeds(config, plan, Scope(ScopeOptions()))
             store.clear()
@@ -130,6 +137,11 @@ def _options(meta: dict[str, str], config: Config, plan: Plan) -> tuple[dict[str
             f"Another run of the crawl {config.crawl_name!r} had a different {', '.join(differing)}, and this run "
             "shares its requests. To keep them apart, give each its own -s CRAWL_NAME=NAME."
         )
+    outputs = msgspec.json.decode(meta.get(_OUTPUTS, "{}"), type=dict[str, str])
+    if plan.outputs:
+        changes[_OUTPUTS] = msgspec.json.encode(outputs | plan.outputs).decode()
+    if omitted := [f"-a {name}={value}" for name, value in outputs.items() if value and name not in plan.outputs]:
+        messages.append(f"This run goes without {' '.join(omitted)}, which an earlier one had and each must be given.")
     order, topic = meta.get(ORDER, DEFAULT_ORDER), plan.topic or meta.get(TOPIC)
     wanted = config.crawl_order or ("focused" if plan.topic else "")
     if wanted and wanted != meta.get(_ORDER_SETTING):

@@ -10,7 +10,7 @@ from crawler.errors import CrawlError, InputError
 from crawler.frontier.control import BLOCK, PAUSE, covering, named
 from crawler.store.base import Store
 
-_NO_WORKER = "No worker is running; `scrapy crawl` starts one."
+_NO_WORKER = "No worker is running; the command that began the crawl starts one."
 
 
 def typed_urls(text: str) -> list[str]:

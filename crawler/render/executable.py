@@ -26,7 +26,7 @@ _PLAYWRIGHT_BUILDS = (
 def find_browser(named: str, settings: BaseSettings) -> str:
     """The executable's path. `named` is RENDER_BROWSER."""
     if (playwright := find_spec("playwright")) is None or find_spec("scrapy_playwright") is None:
-        raise InputError("rendering needs scrapy-playwright: pip install scrapy-playwright")
+        raise InputError("rendering needs scrapy-playwright, from the render extra: pip install scrapy-playwright")
     options = checked("PLAYWRIGHT_LAUNCH_OPTIONS", settings["PLAYWRIGHT_LAUNCH_OPTIONS"], table, secret=True)
     for setting, value in (("RENDER_BROWSER", named), ("PLAYWRIGHT_LAUNCH_OPTIONS", options.get("executable_path"))):
         if value:

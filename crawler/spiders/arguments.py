@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from crawler.config import Config
@@ -15,6 +15,7 @@ from crawler.policy import shards
 from crawler.policy.scope import MODES
 
 INCLUDES = ("links", "markdown", "structured", "seo")
+_OUTPUTS = ("include", "extract", "assets", "external")
 
 
 class StoppedEarly(CrawlError):
@@ -27,6 +28,13 @@ def includes(value: Any) -> tuple[str, ...]:
 
 def _seeds(value: Any) -> str:
     return ",".join(map(str, value)) if isinstance(value, list | tuple) else rereadable(str(value).strip())
+
+
+def _as_typed(value: tuple[str, ...] | str | bool) -> str:
+    """Empty for a value that asks for nothing."""
+    if isinstance(value, bool):
+        return "true" * value
+    return "" if value == "skip" else value if isinstance(value, str) else ",".join(value)
 
 
 _READERS: dict[str, Callable[[Any], Any]] = {
@@ -61,6 +69,7 @@ class WebArguments:
     extract: str = ""
     assets: bool = False
     external: str = "skip"
+    outputs: dict[str, str] = field(default_factory=dict)  # those of the last four that were given; empty if off
 
     @classmethod
     def read(cls, given: dict[str, Any], spider: type) -> "WebArguments":
@@ -70,7 +79,9 @@ class WebArguments:
             near = difflib.get_close_matches(name, known, 1, 0.8)
             if name not in known and near and not hasattr(spider, name):
                 raise InputError(f"There is no argument -a {name}=; did you mean -a {near[0]}=?")
-        return cls(**{n: checked(f"-a {n}", given[n], read) for n, read in _READERS.items() if n in given})
+        values = {name: checked(f"-a {name}", given[name], read) for name, read in _READERS.items() if name in given}
+        outputs = {name: _as_typed(values[name]) for name in _OUTPUTS if name in values}
+        return cls(**values, outputs=outputs)
 
     def read_seeds(self, report: Callable[[str], None]) -> Iterator[str]:
         return read_seeds(self.seeds, report) if self.seeds else iter(())
@@ -95,4 +106,5 @@ class WebArguments:
             seeds=(lambda: self._seeds_to_compare(is_stopped)) if self.seeds else None,
             scope={name: value for name, value in scope.items() if value is not None},
             topic=self.topic or None,
+            outputs=self.outputs,
         )

@@ -1,5 +1,6 @@
 """Unmodified spiders, in another project, under Scrapy's own commands."""
 
+import json
 import signal
 import sys
 from collections import Counter
@@ -85,6 +86,8 @@ def test_a_spider_works_as_it_does_without_the_addon_but_politely(web, either_cl
     assert "Traceback" not in run.stderr
     story = either_cli.run("explain", site.url("/once"), **{"CRAWL_NAME": "shop"} | either_cli.settings).stdout
     assert site.url() in story.split()
+    story = either_cli.run("explain", site.url("/moved"), "--json", **{"CRAWL_NAME": "shop"} | either_cli.settings)
+    assert json.loads(story.stdout)["status"] == 302
 
 
 def test_an_unfinished_run_resumes_and_a_finished_one_starts_anew(web, cli):

@@ -5,9 +5,11 @@ import gzip
 import io
 import json
 import subprocess
+import uuid
 
 import pytest
 
+from tests.support.runs import NO_WAITING
 from tests.support.warcs import archived
 from tests.support.web import Answer, file, moved, page, tree, words
 
@@ -134,3 +136,34 @@ def test_other_feed_formats_work_and_csv_holds_no_formula(web, cli):
     [row] = csv.DictReader(io.StringIO((cli.folder / "pages.csv").read_text(encoding="utf-8-sig")))
     assert (row["title"], row["text"]) == ("'=1+1", "'@SUM(A1)")
     assert json.loads((cli.folder / "pages.json").read_text())[0]["title"] == "=1+1"
+
+
+@pytest.mark.parametrize("name", ["pages.json", "pages.xml"])
+def test_a_feed_that_is_one_document_is_not_added_to(web, cli, name):
+    site, feed = web.site(tree(2)), cli.folder / name
+    cli.run("crawl", "web", "-o", name, seeds=site.url("/0"), **NO_WAITING)
+    whole = feed.read_bytes()
+    refused = cli.run("crawl", "web", "-o", name, seeds=site.url("/0"), fresh="true", status=2)
+    assert "name another file" in refused.stderr and feed.read_bytes() == whole and len(site.fetched) == 2
+    assert "Nothing is left" in cli.run("crawl", "web", "-O", name).stderr
+
+
+def test_a_run_says_which_earlier_arguments_it_goes_without(web, cli):
+    site = web.site(tree(1))
+    assert "goes without" not in cli.crawl(site.url("/0"), include="links,seo", assets="true", external="skip").stderr
+    assert "goes without -a include=links,seo -a assets=true," in cli.crawl().stderr
+    assert "goes without -a assets=true," in cli.crawl(include="").stderr
+    assert "goes without" not in cli.crawl(assets="false").stderr
+
+
+def test_a_new_crawl_says_that_it_shares_an_archive_with_another_store_s(web, cli, shared_redis):
+    site = web.site(tree(1))
+    cli.settings["CRAWL_NAME"] = uuid.uuid4().hex
+    assert "earlier crawl" not in cli.crawl(site.url("/0")).stderr + cli.crawl(site.url("/0"), fresh="true").stderr
+    unseeded = cli.crawl(REDIS_URL=shared_redis.url).stderr
+    assert "holds an earlier crawl" in unseeded and "was given no URL" in unseeded
+
+
+def test_a_misspelt_setting_is_pointed_out(web, cli):
+    said = cli.crawl(web.site(tree(1)).url("/0"), DOWNLOAD_DELY=5, MY_OWN_SETTING=1, REDIS_START_URLS_KEY="k").stderr
+    assert "did you mean DOWNLOAD_DELAY?" in said and said.count("did you mean") == 1

@@ -78,6 +78,15 @@ def test_folders_are_found_at_any_level_and_batches_work(tmp_path, export):
     }
 
 
+def test_a_shard_that_fetched_nothing_is_passed_over_unless_it_is_all_there_is(tmp_path, export):
+    write_archive(tmp_path / "busy", visit(A))
+    (tmp_path / "idle").mkdir()
+    (tmp_path / "idle/frontier.sqlite").touch()
+    assert export("-O", "out.jsonl", "idle", "busy/web")[0] == 0
+    assert json.loads((tmp_path / "out.jsonl").read_text())["url"] == A
+    assert "no archive" in export("-O", "out.jsonl", "idle")[1]
+
+
 @pytest.mark.parametrize(
     "moment", ["2030-03-17T17:46:45Z", "2030-03-17 17:46:45", "2030-03-17T19:46:45+02:00", START + 5]
 )

@@ -10,6 +10,8 @@ from tests.support.chromium import need_chromium
 from tests.support.runs import Cli
 from tests.support.web import Answer, Web, file, moved, page, words
 
+pytestmark = pytest.mark.xdist_group(__name__)  # so that one process makes the crawl
+
 FILLED = f"<p>{words('frame')}</p>"
 ROUTER = """const draw = () => { root.innerHTML = '';
     show({'#/one': '%s', '#!two': '%s'}[location.hash] ?? '<a href="#/one">1</a> <a href="#!two">2</a>'

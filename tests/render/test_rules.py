@@ -11,6 +11,8 @@ from tests.support.chromium import need_chromium
 from tests.support.runs import Cli
 from tests.support.web import Answer, Web, file, moved, page
 
+pytestmark = pytest.mark.xdist_group(__name__)  # so that one process makes the crawl
+
 EVERY_WAY = """
 const code = source => URL.createObjectURL(new Blob([source], {type: 'text/javascript'}));
 const add = html => root.insertAdjacentHTML('beforeend', html);

@@ -22,7 +22,7 @@ TOLERANCE = 1e-8
 
 def require_scipy(purpose: str) -> None:
     if find_spec("scipy") is None:
-        raise InputError(f"{purpose} needs scipy: pip install 'crawler[graph]'")
+        raise InputError(f"{purpose} needs scipy, from the graph extra: pip install scipy")
 
 
 @dataclass(frozen=True, eq=False)

@@ -27,7 +27,7 @@ __all__ = ["Detectors", "Findings", "Note", "SiteJudge", "Verdict", "judge_url"]
 _FORMAT = b"\x01"
 # A site's text takes up to 32 KB in the store, and most sites have a page or two.
 _PAGES_TO_SAVE_TEXT = 4
-# It only serves to judge new URLs, so a small site that has none left, and no sign of a trap, does not keep it.
+# It is needed only for pages not yet seen, so a small site that has none left, and no sign of a trap, drops it.
 _PAGES_TO_KEEP_TEXT = 128
 _SUSPECT_BARREN_RUN = 5
 _SECOND_LOOK_AFTER = 5  # barren fetches; by the time that its word counts, it knows what the pages have in common
