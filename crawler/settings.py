@@ -1,8 +1,8 @@
 """The project's settings. The add-on does the wiring and sets the defaults; docs/settings.md lists them."""
 
-from crawler.tuning import tune_numpy
+from crawler.tuning import tune_imports
 
-tune_numpy()
+tune_imports()
 
 BOT_NAME = "crawler"
 ADDONS = {"crawler.Addon": 0}

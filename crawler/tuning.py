@@ -1,4 +1,4 @@
-"""Sets numpy, Python's collector and the C allocator up for a crawl. Only our own commands do: they own the process."""
+"""Sets numpy, the collector and the C allocator up for a crawl. The add-on does not: the process is not its own."""
 
 import contextlib
 import ctypes
@@ -11,8 +11,9 @@ _GC_THRESHOLDS = (20_000, 20, 20)
 _MALLOC_OPTIONS = {-1: 32 << 20, -3: 4 << 20}
 
 
-def tune_numpy() -> None:
-    """Before numpy is imported."""
+def tune_imports() -> None:
+    """Before numpy and most of the crawler are imported."""
+    gc.set_threshold(*_GC_THRESHOLDS)
     # Nothing here multiplies dense matrices, and the idle threads of numpy's BLAS spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     with contextlib.suppress(OSError), open("/proc/cpuinfo") as info:
@@ -23,6 +24,7 @@ def tune_numpy() -> None:
 
 
 def tune_memory() -> None:
+    """For `crawl` and `workers`, in this project or another."""
     gc.set_threshold(*_GC_THRESHOLDS)
     if sys.platform == "linux":
         with contextlib.suppress(AttributeError, OSError):
