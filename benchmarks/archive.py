@@ -36,7 +36,7 @@ def generate(folder: Path, pages: int) -> None:
 
 
 def measure(name: str, pages: int, *argv: str) -> None:
-    process = subprocess.Popen([sys.executable, "-m", "crawler", *argv], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen([sys.executable, "-m", "crawler", *argv, "-sREDIS_URL="], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{name} failed")

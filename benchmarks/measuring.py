@@ -36,6 +36,7 @@ def setting_flags(settings: Mapping[str, object]) -> list[str]:
 def measure(command: Sequence[str], folder: Path, good_statuses: Sequence[int] = (0,)) -> Cost:
     cost, began, log = Cost(), time.monotonic(), folder / "log"
     env = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
+    env.pop("CRAWLER_REDIS_URL", None)
     with log.open("wb") as output:
         child = subprocess.Popen(command, cwd=folder, env=env | {"PYTHONPATH": str(ROOT)}, stdout=output, stderr=output)
     while not (ended := os.wait4(child.pid, os.WNOHANG))[0]:

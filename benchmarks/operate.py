@@ -71,7 +71,8 @@ def get(port, target):
 
 def measure(name, values, seeds, sites):
     def argv(*words):
-        return [sys.executable, "-m", "crawler", *words, *(f"-s{key}={value}" for key, value in values.items())]
+        flags = (f"-s{key}={value}" for key, value in ({"REDIS_URL": ""} | values).items())
+        return [sys.executable, "-m", "crawler", *words, *flags]
 
     def run(*words):
         subprocess.run(argv(*words), check=True, stdout=subprocess.DEVNULL)

@@ -87,6 +87,7 @@ def crawl(seeds: list[str], *, render: bool) -> list[Sample]:
     settings = {**NO_DELAYS, "RENDER": render, "LOG_LEVEL": "WARNING"}
     command = crawler_command("crawl", "web", "-a", f"seeds={','.join(seeds)}", "-o", "pages.jsonl", **settings)
     env = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
+    env.pop("CRAWLER_REDIS_URL", None)
     with tempfile.TemporaryDirectory() as folder:
         child, began = subprocess.Popen(command, cwd=folder, env=env | {"PYTHONPATH": str(ROOT)}), time.monotonic()
         family, samples = Family(child.pid), []

@@ -2,7 +2,6 @@
 
 import atexit
 import logging
-import os
 import shutil
 import sys
 import tempfile
@@ -81,7 +80,6 @@ class Addon:
 
     @classmethod
     def update_pre_crawler_settings(cls, settings: BaseSettings) -> None:
-        _use_redis_from_environment(settings)  # a RedisSpider connects before `update_settings`
         if "twisted.internet.reactor" not in sys.modules:
             settings.set("ASYNCIO_EVENT_LOOP", "uvloop.Loop", "addon")
 
@@ -125,19 +123,12 @@ class Addon:
 def apply_defaults(settings: BaseSettings, spider_name: str) -> None:
     """Also for commands, which read a crawl without running a spider."""
     settings.setdict(OUR_SETTINGS | SCRAPY_SETTINGS, "addon")
-    _use_redis_from_environment(settings)
     if not settings["CRAWL_NAME"]:
         _force(settings, "CRAWL_NAME", spider_name)
     contact = f" (+{settings['CRAWL_CONTACT']})" if settings["CRAWL_CONTACT"] else ""
     settings.set("USER_AGENT", f"ScrapyCrawler/{VERSION}{contact}", "addon")
     settings.set("STATS_CLASS", "crawler.stats.Stats", "addon")
     settings.set("LOG_FORMATTER", "crawler.logformatter.QuietLogFormatter", "addon")
-
-
-def _use_redis_from_environment(settings: BaseSettings) -> None:
-    """Keeps a password off the command line."""
-    if (url := os.environ.get("CRAWLER_REDIS_URL")) and not any(map(settings.get, REDIS_SETTINGS)):
-        settings.set("REDIS_URL", url, "addon")
 
 
 def _use_scratch_crawl(settings: Settings) -> None:

@@ -53,9 +53,11 @@ class Scheduler(BaseScheduler):
         engine, frontier, self._spider = self._crawler.engine, self._frontier, spider
         frontier.output.feeds = FeedFlusher(self._crawler)
         frontier.output.feeds.check()
+        # Other projects' spiders append as they do without the add-on.
+        if any(kind.__module__.startswith("crawler.spiders.") for kind in type(spider).__mro__):
+            check_appending(self._crawler.settings, spider)
         frontier.plan.anew_if_finished = not _persists_by_choice(self._crawler)
         if prepare := getattr(spider, "prepare_frontier", None):
-            check_appending(self._crawler.settings)
             prepare(frontier)
         else:
             frontier.plan.arguments = _argument_hashes(spider)

@@ -1,5 +1,7 @@
 """The project's settings. The add-on does the wiring and sets the defaults; docs/settings.md lists them."""
 
+import os
+
 from crawler.tuning import tune_imports
 
 tune_imports()
@@ -10,3 +12,4 @@ SPIDER_MODULES = ["crawler.spiders"]
 COMMANDS_MODULE = "crawler.commands"
 FEED_EXPORT_ENCODING = "utf-8"
 LOG_LEVEL = "WARNING"
+REDIS_URL = os.environ.get("CRAWLER_REDIS_URL")  # keeps a password off the command line

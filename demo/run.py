@@ -1,6 +1,7 @@
 """Serves the site beside this file on loopback, crawls it, and shows what came out."""
 
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -22,7 +23,8 @@ def main() -> None:
         words = ["crawl", "web", "-a", f"seeds={root}", "-a", "fresh=true", "-O", "demo.jsonl"]
         words += ["-s", "CRAWL_NAME=demo", "-s", "DOWNLOAD_DELAY=0.25"]
         print("$ scrapy", *words, flush=True)
-        status = subprocess.run([sys.executable, "-m", "crawler", *words], check=False).returncode
+        env = os.environ | {"CRAWLER_REDIS_URL": ""}
+        status = subprocess.run([sys.executable, "-m", "crawler", *words], env=env, check=False).returncode
         server.shutdown()
     if status:
         sys.exit(status)

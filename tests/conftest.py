@@ -1,3 +1,4 @@
+import os
 import uuid
 
 import pytest
@@ -5,6 +6,8 @@ import pytest
 from tests.support.redis import RedisServer, need_redis
 from tests.support.runs import Cli
 from tests.support.web import Web
+
+os.environ.pop("CRAWLER_REDIS_URL", None)  # the tests would reset a real crawl there
 
 
 @pytest.fixture

@@ -14,9 +14,7 @@ def archive_folders(config: Config, given: Sequence[str | Path] = ()) -> list[Pa
         return [_find(config, config.crawl_dir, [config.archive_folder])]
     below = config.archive_folder.relative_to(config.crawl_dir)
     folders = [Path(each).expanduser() for each in given]
-    # Among shards, one may own no site.
-    fetched = [each for each in folders if (each / below.name).exists() or not (each / "frontier.sqlite").exists()]
-    found = [_find(config, each, [each / below, each / below.name, each]) for each in fetched or folders]
+    found = [_find(config, folder, [folder / below, folder / below.name, folder]) for folder in folders]
     return list({folder.resolve(): folder for folder in found}.values())
 
 
@@ -28,6 +26,9 @@ def _find(config: Config, folder: Path, places: list[Path]) -> Path:
         # A worker that has fetched nothing yet has its folder, but no file in it.
         if (folder / config.crawl_name).is_dir() and (config.uses_redis or len(places) > 1):
             return places[0]
+        # So has a shard that owns no site.
+        if empty := [place for place in places[1:] if place.name == config.archive_folder.name and place.is_dir()]:
+            return empty[0]
         others = sorted(path.parent.name for path in folder.glob(f"*/{config.archive_folder.name}"))
         if folder.is_file():
             raise InputError(f"{folder} is a file: name the folder that holds the WARC files")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlparse
 
+from scrapy import Spider
 from scrapy.crawler import Crawler
 from scrapy.extensions.feedexport import FileFeedStorage, apply_uri_params
 from scrapy.settings import Settings
@@ -18,6 +19,7 @@ from w3lib.url import file_uri_to_path
 from crawler.errors import InputError
 
 _CREDENTIALS = re.compile(r"(?<=://).*@")
+_PLACEHOLDER = re.compile(r"%\((\w+)\)s")
 _BATCH_PLACEHOLDER = re.compile(r"%\(batch_time\)s|%\(batch_id\)")
 
 
@@ -45,15 +47,15 @@ def check_feeds(crawler: Crawler) -> None:
             raise InputError(f"Cannot write the feed {without_credentials(uri)}: {cause}") from error
 
 
-def check_appending(settings: Settings) -> None:
+def check_appending(settings: Settings, spider: Spider | None) -> None:
     """Scrapy would write a second document after the first."""
-    for uri, options in configured_feeds(settings).items():
+    for template, options in configured_feeds(settings).items():
+        uri = _PLACEHOLDER.sub(lambda found: str(getattr(spider, found[1], found[0])), template)
         path = Path(file_uri_to_path(uri) if uri.startswith("file:") else uri)
         is_added_to = not options.get("overwrite") and path.is_file() and path.stat().st_size
         if is_added_to and options["format"] in ("json", "xml") and not uri.startswith("/dev/"):
             raise InputError(
-                f"Adding to {uri} would leave it invalid {options['format'].upper()}: "
-                "name another file, replace it with -O, or use .jsonl"
+                f"Adding to {uri} would leave it invalid {options['format'].upper()}: name another file, or use .jsonl"
             )
 
 

@@ -19,7 +19,7 @@ class OfflineFeeds:
     def __init__(self, crawler: Crawler) -> None:
         """Refuses a feed that cannot work, and opens none yet."""
         check_feeds(crawler)
-        check_appending(crawler.settings)
+        check_appending(crawler.settings, crawler.spider)
         self._crawler = crawler
         self._exporter = FeedExporter.from_crawler(crawler)
         self._flusher = FeedFlusher(crawler, self._exporter)

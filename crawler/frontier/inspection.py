@@ -76,16 +76,15 @@ class Inspection:
         if details.kind not in (Kind.PAGE, Kind.REQUEST):
             return
         document = reading.document
-        # In the parser's step, while the tree is still in the core's cache.
-        ticket.snapshot = (
-            (yield from take_snapshot.steps(ticket, response)) if document and ticket.follows_links else None
-        )
-        yield
+        # Links first, so that they outlast a fault in what follows.
         if document and not reading.nofollow:
             found = self._links.resolve(ticket.site, document, keep_routes=bool(ticket.facts.get("rendered")))
             ticket.targets = list(found)
             if document.anchors:
                 ticket.anchors = [document.anchors.get(href, "") for href in found.values()]
+        if document and ticket.follows_links:
+            # Begun in the parser's step, while the tree is still in the core's cache.
+            ticket.snapshot = yield from take_snapshot.steps(ticket, response)
         # Another spider may want data that is not text, so only its text pages are evidence.
         evidence = details.judged and (details.kind == Kind.PAGE or reading.text or response.status >= 400)
         if evidence and ticket.record and not ticket.past.last_visit_at:

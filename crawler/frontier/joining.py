@@ -19,6 +19,7 @@ from crawler.policy.order import load_strategy
 from crawler.policy.scope import Scope, ScopeOptions
 from crawler.store.base import Store, Totals
 from crawler.store.batch import Batch, Heartbeat
+from crawler.store.opening import sqlite_path
 
 # The CRAWL_ORDER last seen, so that a worker restarted with it does not undo `scrapy reorder`.
 _ORDER_SETTING = "order_setting"
@@ -62,10 +63,10 @@ def join(store: Store, config: Config, plan: Plan, control: Control, worker: str
         changes, messages = _options({} if over else meta, config, plan)
         if config.scheduler_flush_on_start and not over:
             messages.append("Other workers are running, so SCHEDULER_FLUSH_ON_START is ignored: joining them.")
-        if plan.reads_pages and not over and EPOCH not in meta and archive_files(config.archive_folder):
+        if config.uses_redis and sqlite_path(config).exists() and archive_files(config.archive_folder):
             messages.append(
-                f"{config.archive_folder} holds an earlier crawl, which this store does not know. Beside this one, "
-                "`export` and `search` will leave it out; to keep both, give each its own -s CRAWL_NAME=NAME."
+                f"{config.folder} also holds a crawl on SQLite. The two share an archive, where `export` and `search` "
+                "may leave the earlier one out: give each its own -s CRAWL_NAME=NAME."
             )
         if over:
             _check_seeds(config, plan, Scope(ScopeOptions()))

@@ -55,11 +55,6 @@ class Resolver:
         self._channel: DNSResolver | None = None
         self._channel_uses = 0
 
-    def cached(self, host: str) -> list[str] | None:
-        """The host's addresses, if they are known without waiting."""
-        answer = self._known(_name(host))
-        return answer.addresses if answer and answer.addresses else None
-
     async def resolve(self, host: str) -> list[str]:
         """The host's addresses: at least one, or CannotResolveHostError."""
         name = _name(host)
@@ -68,12 +63,6 @@ class Resolver:
         if not answer.addresses:
             raise CannotResolveHostError(f"cannot resolve {name[:255]}: {answer.failure}")
         return answer.addresses
-
-    def prefetch(self, host: str) -> None:
-        """Start a lookup that will be needed soon, unless too many are waiting."""
-        name = _name(host)
-        if name not in self._lookups and len(self._lookups) < self._max_names and not self._known(name):
-            self._start(name)
 
     def close(self) -> None:
         for lookup in self._lookups.values():

@@ -67,13 +67,6 @@ def test_redis_spiders_wait_for_seeds_and_the_event_loop_never_waits_on_a_store(
     assert log.count("Skipping the entry 'not a number'") == 1 and "Traceback" not in log
 
 
-def test_the_environment_names_redis_for_another_project_too(web, cli, server, monkeypatch):
-    monkeypatch.setenv("CRAWLER_REDIS_URL", cli.settings.pop("REDIS_URL"))
-    server.client.rpush("their:orders", 1)
-    run_spider(cli, "orders", home=web.site(tree(2)).url(), MAX_IDLE_TIME_BEFORE_CLOSE=1)
-    assert server.client.llen("orders:items") == 1 and server.client.keys("crawler:{orders:*")
-
-
 def test_an_item_that_the_pipeline_could_not_push_is_scraped_again(web, cli, server):
     def answer(visit):
         if visit.path == "/1" and site.fetched == ["/1"]:

@@ -138,9 +138,9 @@ def test_other_feed_formats_work_and_csv_holds_no_formula(web, cli):
     assert json.loads((cli.folder / "pages.json").read_text())[0]["title"] == "=1+1"
 
 
-@pytest.mark.parametrize("name", ["pages.json", "pages.xml"])
+@pytest.mark.parametrize("name", ["web.json", "web.xml", "%(name)s.json"])
 def test_a_feed_that_is_one_document_is_not_added_to(web, cli, name):
-    site, feed = web.site(tree(2)), cli.folder / name
+    site, feed = web.site(tree(2)), cli.folder / (name % {"name": "web"})
     cli.run("crawl", "web", "-o", name, seeds=site.url("/0"), **NO_WAITING)
     whole = feed.read_bytes()
     refused = cli.run("crawl", "web", "-o", name, seeds=site.url("/0"), fresh="true", status=2)
@@ -159,11 +159,27 @@ def test_a_run_says_which_earlier_arguments_it_goes_without(web, cli):
 def test_a_new_crawl_says_that_it_shares_an_archive_with_another_store_s(web, cli, shared_redis):
     site = web.site(tree(1))
     cli.settings["CRAWL_NAME"] = uuid.uuid4().hex
-    assert "earlier crawl" not in cli.crawl(site.url("/0")).stderr + cli.crawl(site.url("/0"), fresh="true").stderr
+    assert "also holds" not in cli.crawl(site.url("/0")).stderr
     unseeded = cli.crawl(REDIS_URL=shared_redis.url).stderr
-    assert "holds an earlier crawl" in unseeded and "was given no URL" in unseeded
+    assert "also holds a crawl on SQLite" in unseeded and "was given no URL" in unseeded
 
 
 def test_a_misspelt_setting_is_pointed_out(web, cli):
     said = cli.crawl(web.site(tree(1)).url("/0"), DOWNLOAD_DELY=5, MY_OWN_SETTING=1, REDIS_START_URLS_KEY="k").stderr
     assert "did you mean DOWNLOAD_DELAY?" in said and said.count("did you mean") == 1
+
+
+FAULTY_SETTINGS = """
+from crawler.settings import *
+from crawler.content import changes
+
+changes.find_margins = None
+"""
+
+
+def test_a_fault_in_change_detection_does_not_cost_a_page_its_links(web, cli, monkeypatch):
+    (cli.folder / "faulty.py").write_text(FAULTY_SETTINGS)
+    monkeypatch.setenv("SCRAPY_SETTINGS_MODULE", "faulty")
+    site = web.site(tree(4))
+    assert "TypeError" in cli.crawl(site.url("/0")).stderr
+    assert sorted(site.fetched) == ["/0", "/1", "/2", "/3"]

@@ -6,6 +6,7 @@ None of the crawler is imported ahead, and the child ends as any Python program 
 import atexit
 import contextlib
 import importlib
+import itertools
 import json
 import os
 import runpy
@@ -21,6 +22,7 @@ _LIBRARIES = (
     *("ada_url", "aiodns", "httptools", "msgspec", "numpy", "protego", "redis", "selectolax.lexbor", "sqlite3"),
     *("tldextract", "uvloop", "xxhash"),
 )
+_PARENTS = itertools.cycle((1, 2))  # so that two runs in a row differ in their hash seeds, as real ones do
 
 
 class Forked:
@@ -31,7 +33,7 @@ class Forked:
         self._line, theirs = _socket_pair()
         with theirs:
             order = json.dumps([argv[2:], env, str(folder)]).encode()
-            socket.send_fds(_parent(), [order], [theirs.fileno(), stdout.fileno(), stderr.fileno()])
+            socket.send_fds(_parent(next(_PARENTS)), [order], [theirs.fileno(), stdout.fileno(), stderr.fileno()])
         self.pid = int(self._line.recv(32))
 
     def poll(self):
@@ -56,7 +58,7 @@ def _socket_pair():
 
 
 @cache
-def _parent():
+def _parent(number):
     ours, theirs = _socket_pair()
     with theirs:
         # -P, or this folder's redis.py would be taken for the library.

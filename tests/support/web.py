@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import random
+import socket
 import threading
 import time
 from collections.abc import Iterable
@@ -97,6 +98,7 @@ class Site(ThreadingHTTPServer):
     request_queue_size = 128
 
     def __init__(self, address, pages):
+        self.address_family = socket.AF_INET6 if ":" in address else socket.AF_INET
         super().__init__((address, 0), _Handler)
         self.host, self.pages, self.visits = address, pages, []
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
