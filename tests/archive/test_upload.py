@@ -80,5 +80,5 @@ def test_a_bad_address_is_refused(uri):
 
 def test_without_boto3_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "boto3", None)
-    with pytest.raises(InputError, match=r"crawler\[s3\]"):
+    with pytest.raises(InputError, match="s3 extra"):
         Uploader("s3://bucket", {})

@@ -124,7 +124,7 @@ def test_a_busy_child_runs_from_an_egg_and_dies_with_a_killed_parent(cli):
 
 def test_a_missing_library_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "extruct", None)
-    with pytest.raises(InputError, match=r"include=structured needs extruct.*crawler\[content\]"):
+    with pytest.raises(InputError, match=r"include=structured needs extruct.*content extra"):
         Extractor(["structured"])
 
 

@@ -146,5 +146,5 @@ def test_bad_strategies_are_refused(name, topic, cause):
 
 def test_a_missing_scipy_is_named(monkeypatch):
     monkeypatch.setattr("crawler.policy.order.graph.find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r"crawler\[graph\]"):
+    with pytest.raises(InputError, match="graph extra"):
         load_strategy("pagerank")
