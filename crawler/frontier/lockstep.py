@@ -11,7 +11,7 @@ from contextvars import Context, copy_context
 from typing import NamedTuple
 
 # A group's trees are all in memory at once, at about ten times this, and the event loop waits for the whole group.
-_MAX_GROUP_BYTES = 4 << 20
+_MAX_GROUP_BYTES = 2_500_000
 _DONE = object()
 
 

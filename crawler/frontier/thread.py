@@ -11,7 +11,8 @@ T = TypeVar("T")
 
 # SQLite gives up the interpreter lock at every row, and would wait behind a busy event loop to get it back each time.
 # Standing aside for this long costs the loop only the time that the store's work needs anyway.
-_STAND_ASIDE_SECONDS = 0.05
+# It must outlast a large batch on a slow core: the next batch would be larger still.
+_STAND_ASIDE_SECONDS = 0.25
 
 
 class StoreThread:
