@@ -14,7 +14,7 @@ from twisted.internet.defer import Deferred
 from crawler import hooks
 from crawler.content.urls import parse_url
 from crawler.errors import CrawlError
-from crawler.feeds.checks import check_appending
+from crawler.feeds.checks import can_run_again, check_appending, check_feeds, configured_feeds
 from crawler.feeds.flush import FeedFlusher
 from crawler.frontier.frontier import Frontier
 from crawler.frontier.intake import WAS_QUEUED
@@ -53,19 +53,27 @@ class Scheduler(BaseScheduler):
         engine, frontier, self._spider = self._crawler.engine, self._frontier, spider
         frontier.output.feeds = FeedFlusher(self._crawler)
         frontier.output.feeds.check()
-        # Other projects' spiders append as they do without the add-on.
-        if any(kind.__module__.startswith("crawler.spiders.") for kind in type(spider).__mro__):
-            check_appending(self._crawler.settings, spider)
         frontier.plan.anew_if_finished = not _persists_by_choice(self._crawler)
         if prepare := getattr(spider, "prepare_frontier", None):
             prepare(frontier)
         else:
             frontier.plan.arguments = _argument_hashes(spider)
+            frontier.plan.guards_feeds = getattr(spider, "guards_feeds", False)
+        self._guard_feeds()
         frontier.leases.limits_waiting_pages = not frontier.plan.reads_pages
         frontier.gate.wake_engine = hooks.waker(engine)
         frontier.sync.is_seeding = lambda: hooks.is_starting(engine)
         hooks.start_requests_with(engine, Journeys(self._crawler, frontier, self.next_request).start_next)
         hooks.on_closing(engine, frontier.begin_stop)
+
+    def _guard_feeds(self) -> None:
+        crawler, output = self._crawler, self._frontier.output
+        check_feeds(crawler, output.later_feeds)
+        feeds = configured_feeds(crawler.settings) | output.later_feeds
+        if self._frontier.plan.guards_feeds:
+            check_appending(crawler, feeds)
+        if not can_run_again(crawler, feeds):
+            output.rerun += " with a new name for the feed"
 
     def close(self, reason: str) -> Deferred[None]:
         return deferred_from_coro(self._frontier.close(reason))

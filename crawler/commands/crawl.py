@@ -22,6 +22,8 @@ logger = logging.getLogger(__name__)
 
 
 class Command(ScrapyCrawl):
+    _rerun = "run the same command"
+
     def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
         super().process_options(args, opts)
         assert self.settings is not None
@@ -38,7 +40,7 @@ class Command(ScrapyCrawl):
             is_cut_short = True
         if is_cut_short and not self.exitcode:
             assert self.settings is not None
-            say(self.settings, "Stopped at once. No page is lost: run the same command to carry on.")
+            say(self.settings, f"Stopped at once. No page is lost: {self._rerun} to carry on.")
 
     def _crawl(self, args: list[str], opts: argparse.Namespace) -> bool:
         """True if it was stopped before it began, or by a second Ctrl-C, and so gave no summary."""
@@ -58,9 +60,12 @@ class Command(ScrapyCrawl):
         process.start()
         gc.freeze()  # spares the full collection at exit
         frontier = Frontier.existing(crawler)
-        if frontier and frontier.error:
+        if frontier is None:
+            return False
+        if frontier.error:
             self.exitcode = self.exitcode or 1
-        return frontier is not None and (frontier.is_open or frontier.before is None)
+        self._rerun = frontier.output.rerun
+        return frontier.is_open or frontier.before is None
 
     def _refuse(self, failure: Failure) -> None:
         from crawler.spiders.arguments import StoppedEarly

@@ -30,8 +30,9 @@ class Ending:
     feeds: list[str]
     crawl_name: str
     archive: Path | None
-    last_failure: str = ""
-    fresh_flag: str = "-a fresh=true"
+    last_failure: str
+    fresh_flag: str
+    rerun: str
 
 
 class Summary:
@@ -85,6 +86,7 @@ class Summary:
             config.archive_folder if config.warc_enabled else None,
             frontier.settling.last_failure,
             "-a fresh=true" if frontier.plan.reads_pages else "-s SCHEDULER_FLUSH_ON_START=true",
+            frontier.output.rerun,
         )
 
     def show(self, ending: Ending) -> None:
@@ -124,7 +126,7 @@ def ending_lines(ending: Ending) -> list[str]:
     if full := sorted(ending.full_domains):
         lines.append(f"  Budget:   DOMAIN_PAGE_BUDGET was reached on {', '.join(full[:5])}{', ...' * (len(full) > 5)}")
     if queued:
-        lines.append(f"  Queued:   {counted(queued, 'URL')}; run the same command to carry on")
+        lines.append(f"  Queued:   {counted(queued, 'URL')}; {ending.rerun} to carry on")
     if worked:
         lines += [f"  Feed:     {path}" for path in ending.feeds]
         lines += [f"  Archive:  {ending.archive}"] * bool(ending.archive)

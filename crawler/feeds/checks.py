@@ -4,23 +4,25 @@ import codecs
 import io
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlparse
 
-from scrapy import Spider
 from scrapy.crawler import Crawler
 from scrapy.extensions.feedexport import FileFeedStorage, apply_uri_params
 from scrapy.settings import Settings
 from scrapy.utils.conf import feed_complete_default_values_from_settings
 from scrapy.utils.misc import build_from_crawler, load_object
-from w3lib.url import file_uri_to_path
 
 from crawler.errors import InputError
+from crawler.feeds.storage import is_regular
 
 _CREDENTIALS = re.compile(r"(?<=://).*@")
-_PLACEHOLDER = re.compile(r"%\((\w+)\)s")
+_TIME_PLACEHOLDER = re.compile(r"%\((batch_)?time\)")
 _BATCH_PLACEHOLDER = re.compile(r"%\(batch_time\)s|%\(batch_id\)")
+
+Feeds = dict[str, dict[str, Any]]
 
 
 def without_credentials(uri: str) -> str:
@@ -29,34 +31,44 @@ def without_credentials(uri: str) -> str:
     return _CREDENTIALS.sub("", uri, count=1).partition("?")[0]
 
 
-def configured_feeds(settings: Settings) -> dict[str, dict[str, Any]]:
+def configured_feeds(settings: Settings) -> Feeds:
     feeds = {str(settings["FEED_URI"]): {"format": settings["FEED_FORMAT"]}} if settings["FEED_URI"] else {}
     feeds.update((str(uri), options) for uri, options in settings.getdict("FEEDS").items())
     return {uri: feed_complete_default_values_from_settings(options, settings, uri) for uri, options in feeds.items()}
 
 
-def check_feeds(crawler: Crawler) -> None:
+def check_feeds(crawler: Crawler, feeds: Feeds) -> None:
     """Creates nothing and changes nothing."""
-    for uri, options in configured_feeds(crawler.settings).items():
+    for uri, options in feeds.items():
         try:
             _check_exporter(crawler, options)
-            _check_placeholders(crawler, uri, options)
-            _check_storage(crawler, uri, options)
+            if options["batch_item_count"] and not _BATCH_PLACEHOLDER.search(uri):
+                raise InputError("a feed in batches needs %(batch_id)d or %(batch_time)s in its name")
+            if path := _local_path(crawler, uri, options):
+                _check_writable(path)
         except Exception as error:  # Exporters and storages may be anyone's, and raise anything.
             cause = str(error).replace(uri, without_credentials(uri))
             raise InputError(f"Cannot write the feed {without_credentials(uri)}: {cause}") from error
 
 
-def check_appending(settings: Settings, spider: Spider | None) -> None:
-    """Scrapy would write a second document after the first."""
-    for template, options in configured_feeds(settings).items():
-        uri = _PLACEHOLDER.sub(lambda found: str(getattr(spider, found[1], found[0])), template)
-        path = Path(file_uri_to_path(uri) if uri.startswith("file:") else uri)
-        is_added_to = not options.get("overwrite") and path.is_file() and path.stat().st_size
-        if is_added_to and options["format"] in ("json", "xml") and not uri.startswith("/dev/"):
-            raise InputError(
-                f"Adding to {uri} would leave it invalid {options['format'].upper()}: name another file, or use .jsonl"
-            )
+def check_appending(crawler: Crawler, feeds: Feeds) -> None:
+    """Scrapy would write a second document after the first. Call `check_feeds` before this."""
+    for path, kind in _single_use_files(crawler, feeds):
+        if path.exists() and path.stat().st_size:
+            raise InputError(f"Adding to {path} would leave it invalid {kind}: name another file, or use .jsonl")
+
+
+def can_run_again(crawler: Crawler, feeds: Feeds) -> bool:
+    """False if a second run would add to a JSON or XML document."""
+    return not any(_single_use_files(crawler, feeds))
+
+
+def _single_use_files(crawler: Crawler, feeds: Feeds) -> Iterator[tuple[Path, str]]:
+    for uri, options in feeds.items():
+        if options["format"] not in ("json", "xml") or options.get("overwrite") or _TIME_PLACEHOLDER.search(uri):
+            continue
+        if (path := _local_path(crawler, uri, options)) and is_regular(path):
+            yield path, options["format"].upper()
 
 
 def _component(settings: Settings, setting: str, kind: str, name: str | None) -> Any:
@@ -82,23 +94,27 @@ def _check_exporter(crawler: Crawler, options: dict[str, Any]) -> None:
     )
 
 
-def _check_placeholders(crawler: Crawler, uri: str, options: dict[str, Any]) -> None:
-    if options["batch_item_count"] and not _BATCH_PLACEHOLDER.search(uri):
-        raise InputError("a feed in batches needs %(batch_id)d or %(batch_time)s in its name")
-    if crawler.spider is None or options["uri_params"]:
-        return
+def _local_path(crawler: Crawler, uri: str, options: dict[str, Any]) -> Path | None:
+    """The feed's first file, or None if it is not on this machine."""
+    storage_class = _component(crawler.settings, "FEED_STORAGES", "scheme", urlparse(uri).scheme)
+    storage = build_from_crawler(storage_class, crawler, uri, feed_options=options)
+    is_local = isinstance(storage, FileFeedStorage)
+    name = _fill_placeholders(crawler, storage.path if is_local else uri, options)
+    return Path(name) if is_local else None
+
+
+def _fill_placeholders(crawler: Crawler, name: str, options: dict[str, Any]) -> str:
+    spider = crawler.spider
+    if spider is None or options["uri_params"]:  # that function is the user's, and may count its calls
+        return name
+    values = {key: getattr(spider, key, 0) for key in dir(spider) if f"%({key})" in name}
     try:
-        apply_uri_params(uri, dict.fromkeys([*dir(crawler.spider), "time", "batch_time", "batch_id"], 0))
+        return apply_uri_params(name, values | {"time": 0, "batch_time": 0, "batch_id": 1})
     except KeyError as error:
         raise InputError(f"the spider has no attribute {error}") from error
 
 
-def _check_storage(crawler: Crawler, uri: str, options: dict[str, Any]) -> None:
-    storage_class = _component(crawler.settings, "FEED_STORAGES", "scheme", urlparse(uri).scheme)
-    storage = build_from_crawler(storage_class, crawler, uri, feed_options=options)
-    if not isinstance(storage, FileFeedStorage):
-        return
-    path = Path(storage.path)
+def _check_writable(path: Path) -> None:
     if path.is_dir():
         raise InputError("it is a folder")
     nearest = next(place for place in (path, *path.absolute().parents) if place.exists())

@@ -33,7 +33,7 @@ class FeedFlusher:
 
     def check(self) -> None:
         """Raise InputError for a feed that cannot work. Scrapy would crawl on without any feed."""
-        check_feeds(self._crawler)
+        check_feeds(self._crawler, configured_feeds(self._crawler.settings))
 
     def flush(self) -> None:
         """Push local and stdout feeds to the OS. Raises OSError from the first failure of any feed onwards."""

@@ -9,7 +9,7 @@ from scrapy.crawler import Crawler
 from scrapy.extensions.feedexport import FeedExporter
 
 from crawler.errors import CrawlError
-from crawler.feeds.checks import check_appending, check_feeds
+from crawler.feeds.checks import check_appending, check_feeds, configured_feeds
 from crawler.feeds.flush import FeedFlusher
 
 _ITEMS_PER_FLUSH = 200
@@ -18,8 +18,9 @@ _ITEMS_PER_FLUSH = 200
 class OfflineFeeds:
     def __init__(self, crawler: Crawler) -> None:
         """Refuses a feed that cannot work, and opens none yet."""
-        check_feeds(crawler)
-        check_appending(crawler.settings, crawler.spider)
+        feeds = configured_feeds(crawler.settings)
+        check_feeds(crawler, feeds)
+        check_appending(crawler, feeds)
         self._crawler = crawler
         self._exporter = FeedExporter.from_crawler(crawler)
         self._flusher = FeedFlusher(crawler, self._exporter)

@@ -54,10 +54,7 @@ class LineFile(io.BufferedIOBase):
         self._pending = bytearray()
         self._holds_json = holds_json
         self._end = 0  # The file's size when it was last known to end in a whole line.
-        # /dev/stdout can lead to a regular file, but that one is the shell's.
-        self.is_regular = not os.path.abspath(path).startswith(("/dev/std", "/dev/fd/", "/proc/")) and (
-            path.is_file() or not path.exists()
-        )
+        self.is_regular = is_regular(path)
         self._mends = mends and self.is_regular
         self._file = io.FileIO(path, "a+" if self.is_regular else "a")
         if self.is_regular:
@@ -144,6 +141,13 @@ class LineFile(io.BufferedIOBase):
                 return start + newline + 1
             end = start
         return 0
+
+
+def is_regular(path: Path) -> bool:
+    """Whether it is an ordinary file, or will be one."""
+    # /dev/stdout can lead to a regular file, but that one is the shell's.
+    is_stream = os.path.abspath(path).startswith(("/dev/std", "/dev/fd/", "/proc/"))
+    return not is_stream and (path.is_file() or not path.exists())
 
 
 def _is_torn(line: bytes) -> bool:

@@ -36,6 +36,7 @@ class Plan:
     """What the spider asks of the crawl."""
 
     reads_pages: bool = False  # it is `web`, or built on it
+    guards_feeds: bool = False  # it refuses to add to a JSON or XML feed; other projects' spiders do as in Scrapy
     fresh: bool = False
     anew_if_finished: bool = False
     only_joins: bool = False  # it is part of a run that has begun, and may have ended just before it came

@@ -10,6 +10,7 @@ from crawler.archive.writer import ArchiveWriter
 from crawler.config import Config
 from crawler.config.defaults import VERSION
 from crawler.errors import CrawlError
+from crawler.feeds.checks import Feeds
 from crawler.feeds.flush import FeedFlusher
 
 logger = logging.getLogger(__name__)
@@ -27,6 +28,8 @@ class Output:
     def __init__(self, config: Config) -> None:
         self._config = config
         self.feeds: FeedFlusher | None = None
+        self.later_feeds: Feeds = {}  # of the workers that start once this one has joined the crawl
+        self.rerun = "run the same command"  # how to carry on, for messages
         self.crawl_id = ""  # differs after the crawl was started over
         self._archive: ArchiveWriter | None = None
         self._uploader: Uploader | None = None
@@ -72,9 +75,7 @@ class Output:
             for sink in self._sinks():
                 sink.flush()
         except OSError as error:
-            raise CrawlError(
-                f"{error.strerror or error}. No page is lost: mend that and run the same command again."
-            ) from error
+            raise CrawlError(f"{error.strerror or error}. No page is lost: mend that and {self.rerun}.") from error
 
     def sync(self) -> None:
         """Blocks: for another thread."""

@@ -156,7 +156,7 @@ class Sync:
             self.reply.finished = False
             raise CrawlError(
                 f"The crawl {self._config.crawl_name!r} is no longer in {self._thread.store.place}: "
-                "it was cleared, or Redis lost its data. Restore it, or run the same command to start it over."
+                f"it was cleared, or Redis lost its data. Restore it, or {self._output.rerun} to start it over."
             )
         self._revision = revision
         self._control.apply(news)

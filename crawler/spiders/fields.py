@@ -49,6 +49,7 @@ class StepFingerprinter:
 
 class FieldsSpider(Spider):
     name = "fields"
+    guards_feeds = True  # refuse to add to a JSON or XML feed
     custom_settings = {
         "REQUEST_FINGERPRINTER_CLASS": StepFingerprinter,
         # Each of these drops a request without calling its errback, which would lose the record.

@@ -148,6 +148,15 @@ def test_a_feed_that_is_one_document_is_not_added_to(web, cli, name):
     assert "Nothing is left" in cli.run("crawl", "web", "-O", name).stderr
 
 
+@pytest.mark.parametrize(("name", "then"), [("first.json", "second.json"), ("%(batch_time)s.json",) * 2])
+def test_a_stopped_crawl_says_whether_its_feed_needs_a_new_name(web, cli, name, then):
+    site = web.site(tree(20))
+    said = cli.run("crawl", "web", "-o", name, seeds=site.url("/0"), CLOSESPIDER_ITEMCOUNT=1, DOWNLOAD_DELAY=0.2).stderr
+    assert f"run the same command{' with a new name for the feed' * (name != then)} to carry on" in said
+    cli.run("crawl", "web", "-o", then, **NO_WAITING)
+    assert sum(len(json.loads(feed.read_text())) for feed in cli.folder.glob("*.json")) == 20
+
+
 def test_a_run_says_which_earlier_arguments_it_goes_without(web, cli):
     site = web.site(tree(1))
     assert "goes without" not in cli.crawl(site.url("/0"), include="links,seo", assets="true", external="skip").stderr

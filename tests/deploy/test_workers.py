@@ -92,6 +92,17 @@ def test_all_stop_together(cli, web, how):
     assert 0 <= sum(len(site.fetched) for site in sites) - len(items) <= len(sites)
     if how != "supervisor killed":
         assert "Stopped (shutdown)" in run.wait().stderr and f"{len(items)} pages" in run.stderr
+        assert "run the same command with a new name for the feed" in run.stderr
+
+
+def test_a_later_worker_s_feed_is_refused_before_the_crawl_is_touched(cli, web):
+    site = web.site(tree(1))
+    (cli.folder / "web-2.json").write_text("[]")
+    (cli.folder / "out-2.jsonl").mkdir()
+    for name, complaint in ("%(name)s.json", "Adding to web-2.json"), ("out.jsonl", "out-2.jsonl: it is a folder"):
+        [line] = start(cli, [site], "-o", name).wait(2).stderr.splitlines()
+        assert complaint in line
+    assert not site.visits and not (cli.folder / "crawl").exists() and not list(cli.folder.glob("*-1.*"))
 
 
 @pytest.mark.parametrize(

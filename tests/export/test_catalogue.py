@@ -111,6 +111,8 @@ def test_a_time_divides_the_pages_between_as_of_and_since(tmp_path, export, mome
         ("-O kept.json -a inclde=links", "did you mean"),
         ("-O kept.json -a extract=missing.toml", "missing.toml"),
         ("-o kept.json", "invalid JSON"),
+        ("-o %(stem)s.json -a stem=kept", "Adding to kept.json"),
+        ("-o %(stem)s/out.jsonl -a stem=kept.json", "not a folder"),
         ("-o out.docx", "docx"),
         ("-o kept.json/out.jsonl", "not a folder"),
     ],

@@ -150,3 +150,9 @@ def test_a_block_loses_no_record(web, cli):
     assert (items["here"]["price"], items["here"]["crawl_pages"]) == ("3", 2)
     assert "scrapy block" in items["moved"]["crawl_error"]
     assert "/tariff" not in site.fetched and other.visits == []
+
+
+def test_a_json_feed_is_not_added_to(cli):
+    (cli.folder / "out.json").write_text("[]")
+    run = start(cli, ["complete,,x,1"], feed=False, FEEDS={"out.json": {"format": "json"}}).wait(2)
+    assert "invalid JSON" in run.stderr

@@ -29,7 +29,7 @@ _FILES_PER_LOOK = 20
 
 class Exchange(Forwarding):
     def __init__(self, frontier: Frontier, shard: Shard) -> None:
-        config = frontier.config
+        config, self._output = frontier.config, frontier.output
         default = config.crawl_dir / f"{config.crawl_name.removesuffix(f'-shard{shard.number}')}-exchange"
         self._mail = Mail(shard, Path(shard.folder).expanduser() if shard.folder else default, config.folder / "spool")
         with self._plain_errors():
@@ -46,7 +46,7 @@ class Exchange(Forwarding):
         except OSError as error:
             raise CrawlError(
                 f"Cannot exchange links through {error.filename or self._mail.folder}: {error.strerror}. No link is "
-                "lost: mend that and run the same command again."
+                f"lost: mend that and {self._output.rerun}."
             ) from error
 
     def _keeps(self, kind: Kind) -> bool:

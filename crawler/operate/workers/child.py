@@ -18,7 +18,7 @@ from scrapy.settings import SETTINGS_PRIORITIES
 from crawler.errors import InputError
 from crawler.extensions.progress import Progress
 from crawler.extensions.summary import Ending, Summary
-from crawler.feeds.checks import configured_feeds
+from crawler.feeds.checks import Feeds, configured_feeds
 from crawler.frontier.frontier import Frontier
 from crawler.operate.workers.feeds import is_stream, own_feeds
 from crawler.store.batch import Batch
@@ -50,6 +50,7 @@ class Child:
         self._supervisor = os.getppid()
         self._all_joined = False
         self._crawler: Crawler | None = None
+        self.later_feeds: Feeds = {}
         threading.Thread(target=self._obey, name="supervisor", daemon=True).start()
 
     def arguments(self, given: dict[str, str], *, for_web: bool) -> dict[str, str]:
@@ -62,6 +63,9 @@ class Child:
         feeds = configured_feeds(settings)
         if role.count > 1 and (streams := list(filter(is_stream, feeds))):
             raise InputError(f"Workers would mix their items on {streams[0]}: name a file, as in -o pages.jsonl")
+        if role.leads:  # it checks them for all, before it changes the crawl
+            for number in range(2, role.count + 1):
+                self.later_feeds |= own_feeds(feeds, number, 1)
         extensions = {"crawler.extensions.summary.Summary": None, Reporter: 0}
         if role.number > 1:
             extensions |= {"crawler.extensions.progress.Progress": None, QuietProgress: 0}
@@ -117,6 +121,7 @@ class Reporter(Summary):
         self._frontier = Frontier.of(crawler)
         self._frontier.greets = self._child.leads
         self._frontier.plan.only_joins = not self._child.leads
+        self._frontier.output.later_feeds = self._child.later_feeds
         crawler.signals.connect(self._started, signals.engine_started)
 
     def _started(self) -> None:

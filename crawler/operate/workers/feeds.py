@@ -4,14 +4,13 @@ import re
 from typing import Any
 from urllib.parse import urlparse
 
+from crawler.feeds.checks import Feeds
 from crawler.feeds.storage import JSON_LINES_FORMATS
 
 PLACEHOLDER = "%(worker)s"
 
 # The last extension of a name, with that of its compression, and a URL's query.
 _ENDING = re.compile(r"(?<=[^/])(?:\.[A-Za-z0-9]+)?(?:\.(?:gz|bz2|xz|lzma|zst))?(?:\?[^/]*)?$")
-
-Feeds = dict[str, dict[str, Any]]
 
 
 def is_stream(uri: str) -> bool:
