@@ -7,6 +7,11 @@ import sys
 def main() -> None:
     os.environ.setdefault("SCRAPY_SETTINGS_MODULE", "crawler.settings")
     try:
+        if sys.argv[1:] == ["--version"]:
+            from crawler.config.defaults import VERSION
+
+            print(f"crawler {VERSION}")
+            return
         from scrapy.cmdline import execute
 
         execute()

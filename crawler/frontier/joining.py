@@ -80,7 +80,7 @@ def join(store: Store, config: Config, plan: Plan, control: Control, worker: str
         store.sync(Batch(Heartbeat(worker, seeding=True), config.frontier_lease_seconds, horizon=store.now()))
         totals = store.totals()
     if not totals.counts[Status.QUEUED]:
-        messages = [message for message in messages if "reorder" not in message]
+        messages = [message for message in messages if "`scrapy reorder " not in message]
     return totals, messages
 
 
@@ -143,7 +143,10 @@ def _options(meta: dict[str, str], config: Config, plan: Plan) -> tuple[dict[str
     if plan.outputs:
         changes[_OUTPUTS] = msgspec.json.encode(outputs | plan.outputs).decode()
     if omitted := [f"-a {name}={value}" for name, value in outputs.items() if value and name not in plan.outputs]:
-        messages.append(f"This run goes without {' '.join(omitted)}, which an earlier one had and each must be given.")
+        messages.append(
+            f"An earlier run had {' '.join(omitted)}, but this one does not. "
+            "Such arguments hold for one run, so give them each time."
+        )
     order, topic = meta.get(ORDER, DEFAULT_ORDER), plan.topic or meta.get(TOPIC)
     wanted = config.crawl_order or ("focused" if plan.topic else "")
     if wanted and wanted != meta.get(_ORDER_SETTING):

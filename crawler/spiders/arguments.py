@@ -30,11 +30,13 @@ def _seeds(value: Any) -> str:
     return ",".join(map(str, value)) if isinstance(value, list | tuple) else rereadable(str(value).strip())
 
 
-def _as_typed(value: tuple[str, ...] | str | bool) -> str:
+def _as_typed(name: str, value: tuple[str, ...] | str | bool) -> str:
     """Empty for a value that asks for nothing."""
     if isinstance(value, bool):
         return "true" * value
-    return "" if value == "skip" else value if isinstance(value, str) else ",".join(value)
+    if (name, value) == ("external", "skip"):
+        return ""
+    return value if isinstance(value, str) else ",".join(value)
 
 
 _READERS: dict[str, Callable[[Any], Any]] = {
@@ -80,7 +82,7 @@ class WebArguments:
             if name not in known and near and not hasattr(spider, name):
                 raise InputError(f"There is no argument -a {name}=; did you mean -a {near[0]}=?")
         values = {name: checked(f"-a {name}", given[name], read) for name, read in _READERS.items() if name in given}
-        outputs = {name: _as_typed(values[name]) for name in _OUTPUTS if name in values}
+        outputs = {name: _as_typed(name, values[name]) for name in _OUTPUTS if name in values}
         return cls(**values, outputs=outputs)
 
     def read_seeds(self, report: Callable[[str], None]) -> Iterator[str]:

@@ -5,9 +5,11 @@ import gzip
 import io
 import json
 import subprocess
+import tomllib
 import uuid
 
 import pytest
+from packaging.version import Version
 
 from tests.support.runs import NO_WAITING
 from tests.support.warcs import archived
@@ -159,10 +161,17 @@ def test_a_stopped_crawl_says_whether_its_feed_needs_a_new_name(web, cli, name, 
 
 def test_a_run_says_which_earlier_arguments_it_goes_without(web, cli):
     site = web.site(tree(1))
-    assert "goes without" not in cli.crawl(site.url("/0"), include="links,seo", assets="true", external="skip").stderr
-    assert "goes without -a include=links,seo -a assets=true," in cli.crawl().stderr
-    assert "goes without -a assets=true," in cli.crawl(include="").stderr
-    assert "goes without" not in cli.crawl(assets="false").stderr
+    assert "earlier run" not in cli.crawl(site.url("/0"), include="links,seo", assets="true", external="skip").stderr
+    assert "earlier run had -a include=links,seo -a assets=true, but" in cli.crawl().stderr
+    assert "earlier run had -a assets=true, but" in cli.crawl(include="").stderr
+    assert "earlier run" not in cli.crawl(assets="false").stderr
+
+
+@pytest.mark.parametrize("name", ["skip", "reorder.toml"])
+def test_a_rules_file_is_remembered_whatever_its_name(web, cli, name):
+    (cli.folder / name).write_text('[fields]\nheading = { css = "h1" }\n')
+    cli.crawl(web.site(tree(1)).url("/0"), extract=name)
+    assert f"earlier run had -a extract={name}," in cli.crawl().stderr
 
 
 def test_a_new_crawl_says_that_it_shares_an_archive_with_another_store_s(web, cli, shared_redis):
@@ -176,6 +185,12 @@ def test_a_new_crawl_says_that_it_shares_an_archive_with_another_store_s(web, cl
 def test_a_misspelt_setting_is_pointed_out(web, cli):
     said = cli.crawl(web.site(tree(1)).url("/0"), DOWNLOAD_DELY=5, MY_OWN_SETTING=1, REDIS_START_URLS_KEY="k").stderr
     assert "did you mean DOWNLOAD_DELAY?" in said and said.count("did you mean") == 1
+
+
+def test_the_version_is_the_package_s(cli, pytestconfig):
+    project = tomllib.loads((pytestconfig.rootpath / "pyproject.toml").read_text())["project"]
+    name, version = cli.run("--version").stdout.split()
+    assert (name, Version(version)) == (project["name"], Version(project["version"]))
 
 
 FAULTY_SETTINGS = """
