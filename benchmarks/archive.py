@@ -14,6 +14,7 @@ from pathlib import Path
 
 from scrapy.settings import Settings
 
+from benchmarks.environment import child_environment
 from crawler.addon import apply_defaults
 from crawler.archive.writer import ArchiveWriter
 from crawler.config import Config
@@ -36,7 +37,8 @@ def generate(folder: Path, pages: int) -> None:
 
 
 def measure(name: str, pages: int, *argv: str) -> None:
-    process = subprocess.Popen([sys.executable, "-m", "crawler", *argv, "-sREDIS_URL="], stdout=subprocess.DEVNULL)
+    command = [sys.executable, "-m", "crawler", *argv]
+    process = subprocess.Popen(command, env=child_environment(), stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{name} failed")

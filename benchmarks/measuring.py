@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import redis
+from environment import child_environment
 from generated_web import free_port
 
-ROOT = Path(__file__).resolve().parents[1]
 NO_DELAYS = {"DOWNLOAD_DELAY": 0, "POLITENESS_LATENCY_FACTOR": 0}
 
 
@@ -35,10 +35,8 @@ def setting_flags(settings: Mapping[str, object]) -> list[str]:
 
 def measure(command: Sequence[str], folder: Path, good_statuses: Sequence[int] = (0,)) -> Cost:
     cost, began, log = Cost(), time.monotonic(), folder / "log"
-    env = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
-    env.pop("CRAWLER_REDIS_URL", None)
     with log.open("wb") as output:
-        child = subprocess.Popen(command, cwd=folder, env=env | {"PYTHONPATH": str(ROOT)}, stdout=output, stderr=output)
+        child = subprocess.Popen(command, cwd=folder, env=child_environment(), stdout=output, stderr=output)
     while not (ended := os.wait4(child.pid, os.WNOHANG))[0]:
         # Not ru_maxrss, which also counts this process's memory at the time of the fork.
         if sizes := re.findall(r"Vm(?:HWM|RSS):\s+(\d+)", Path(f"/proc/{child.pid}/status").read_text()):

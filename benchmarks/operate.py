@@ -16,6 +16,7 @@ from pathlib import Path
 
 from scrapy.settings import Settings
 
+from benchmarks.environment import child_environment
 from crawler.addon import apply_defaults
 from crawler.config import Config
 from crawler.frontier.activity import THROUGHPUT_NOTES, THROUGHPUT_STEPS_SECONDS
@@ -70,18 +71,19 @@ def get(port, target):
 
 
 def measure(name, values, seeds, sites):
+    env = child_environment()
+
     def argv(*words):
-        flags = (f"-s{key}={value}" for key, value in ({"REDIS_URL": ""} | values).items())
-        return [sys.executable, "-m", "crawler", *words, *flags]
+        return [sys.executable, "-m", "crawler", *words, *(f"-s{key}={value}" for key, value in values.items())]
 
     def run(*words):
-        subprocess.run(argv(*words), check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(argv(*words), env=env, check=True, stdout=subprocess.DEVNULL)
 
     run("seed", seeds)
     fill_notes(values, sites)
     for words in (["version"], ["status"], ["explain", url(7, sites)], ["report"]):
         print(f"{name:7} scrapy {words[0]:12} {timed(lambda words=words: run(*words))}")
-    with subprocess.Popen(argv("dashboard", "--port", "0"), stdout=subprocess.PIPE, text=True) as dashboard:
+    with subprocess.Popen(argv("dashboard", "--port", "0"), env=env, stdout=subprocess.PIPE, text=True) as dashboard:
         try:
             port = int(re.search(r":(\d+)/", dashboard.stdout.readline())[1])
             for target in ("/", "/metrics", f"/explain?url={url(7, sites)}", "/sites", "/broken"):

@@ -18,7 +18,8 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from measuring import NO_DELAYS, ROOT, count_lines, crawler_command
+from environment import child_environment
+from measuring import NO_DELAYS, count_lines, crawler_command
 
 WORDS = ["".join(random.Random(n).choices("aeioubcdfghklmnprstv", k=3 + n % 6)) for n in range(8000)]
 SHELL = "<!doctype html><title>App</title><link rel=stylesheet href=/app.css><body><script src=/app.js></script>"
@@ -86,10 +87,8 @@ class Family:
 def crawl(seeds: list[str], *, render: bool) -> list[Sample]:
     settings = {**NO_DELAYS, "RENDER": render, "LOG_LEVEL": "WARNING"}
     command = crawler_command("crawl", "web", "-a", f"seeds={','.join(seeds)}", "-o", "pages.jsonl", **settings)
-    env = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
-    env.pop("CRAWLER_REDIS_URL", None)
     with tempfile.TemporaryDirectory() as folder:
-        child, began = subprocess.Popen(command, cwd=folder, env=env | {"PYTHONPATH": str(ROOT)}), time.monotonic()
+        child, began = subprocess.Popen(command, cwd=folder, env=child_environment()), time.monotonic()
         family, samples = Family(child.pid), []
         while child.poll() is None:
             samples.append(family.add_to(Sample(count_lines(Path(folder)), time.monotonic() - began)))
