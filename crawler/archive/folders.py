@@ -23,12 +23,10 @@ def _find(config: Config, folder: Path, places: list[Path]) -> Path:
         for place in places:
             if archive_files(place):
                 return place
-        # A worker that has fetched nothing yet has its folder, but no file in it.
-        if (folder / config.crawl_name).is_dir() and (config.uses_redis or len(places) > 1):
-            return places[0]
-        # So has a shard that owns no site.
-        if empty := [place for place in places[1:] if place.name == config.archive_folder.name and place.is_dir()]:
-            return empty[0]
+        # A worker that has fetched nothing yet, or a shard that owns no site, has the folder but no file in it.
+        for place in places:
+            if place.name == config.archive_folder.name and place.is_dir():
+                return place
         others = sorted(path.parent.name for path in folder.glob(f"*/{config.archive_folder.name}"))
         if folder.is_file():
             raise InputError(f"{folder} is a file: name the folder that holds the WARC files")

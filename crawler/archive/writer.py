@@ -53,6 +53,7 @@ class ArchiveWriter:
         self._index_bytes = 0
         self._synced_name = ""
         self._failure: OSError | None = None
+        folder.mkdir(parents=True, exist_ok=True)  # now, so that an empty archive can be told from none
         for path in repair(folder):
             self._announce(path)
 
@@ -104,7 +105,6 @@ class ArchiveWriter:
             self._finish(self._file)
 
     def _open(self) -> FileIO:
-        self._folder.mkdir(parents=True, exist_ok=True)
         while True:
             self._named_at_ms = max(self._named_at_ms + 1, time.time_ns() // 1_000_000)
             seconds, ms = divmod(self._named_at_ms, 1000)

@@ -43,7 +43,6 @@ class Output:
             options = {option: settings[name] for name, option in _S3_OPTIONS.items() if settings[name]}
             self._uploader = Uploader(config.warc_upload_uri, options)
         try:
-            config.archive_folder.mkdir(parents=True, exist_ok=True)  # tells an empty archive from none
             self._archive = ArchiveWriter(
                 config.archive_folder,
                 max_file_bytes=config.warc_max_size,

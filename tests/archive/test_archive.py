@@ -122,7 +122,7 @@ def test_files_rotate_in_time_order_and_none_is_empty(tmp_path):
     finished = []
     archive = open_writer(tmp_path / "new", max_file_bytes=1, on_finished=finished.append)
     archive.sync()
-    assert not (tmp_path / "new").exists()
+    assert not list((tmp_path / "new").iterdir())
     for number in range(5):
         archive.write(page(number))
     archive.close()

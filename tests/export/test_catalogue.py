@@ -80,11 +80,13 @@ def test_folders_are_found_at_any_level_and_batches_work(tmp_path, export):
 
 def test_a_shard_that_fetched_nothing_is_passed_over_but_not_one_that_kept_no_archive(tmp_path, export):
     write_archive(tmp_path / "busy", visit(A))
-    (tmp_path / "idle/warc").mkdir(parents=True)
-    (tmp_path / "unarchived").mkdir()
-    assert export("-O", "out.jsonl", "idle", "idle/warc", "busy/web")[0] == 0
+    (tmp_path / "crawl/web/warc").mkdir(parents=True)
+    (tmp_path / "unarchived/web").mkdir(parents=True)
+    assert export("-O", "out.jsonl", "crawl", "crawl/web", "crawl/web/warc", "busy/web")[0] == 0
     assert json.loads((tmp_path / "out.jsonl").read_text())["url"] == A
-    assert "no archive" in export("-O", "out.jsonl", "busy/web", "unarchived")[1]
+    assert export("-O", "out.jsonl")[0] == 0
+    for folder in "unarchived", "unarchived/web":
+        assert "no archive" in export("-O", "out.jsonl", "busy/web", folder)[1]
 
 
 @pytest.mark.parametrize(
