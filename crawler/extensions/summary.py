@@ -33,6 +33,7 @@ class Ending:
     last_failure: str
     fresh_flag: str
     rerun: str
+    has_items: bool
 
 
 class Summary:
@@ -87,6 +88,7 @@ class Summary:
             frontier.settling.last_failure,
             "-a fresh=true" if frontier.plan.reads_pages else "-s SCHEDULER_FLUSH_ON_START=true",
             frontier.output.rerun,
+            bool(self._crawler.stats.get_value("item_scraped_count")),
         )
 
     def show(self, ending: Ending) -> None:
@@ -98,7 +100,7 @@ def ending_lines(ending: Ending) -> list[str]:
     skipped = {name.removeprefix("skipped/"): n for name, n in counts.items() if name.startswith("skipped/") and n}
     queued = after.counts[Status.QUEUED] if after else 0
     # Any reply is tallied under "bytes", even an empty one to a request for a sitemap.
-    worked = counts["pages"] or counts["failures"] or skipped or "bytes" in counts
+    worked = counts["pages"] or counts["failures"] or skipped or "bytes" in counts or ending.has_items
     if not worked and ending.reason == "finished" and queued:
         lines = [f"Nothing can be fetched yet in the crawl {ending.crawl_name!r}: its sites are waiting."]
     elif not worked and ending.reason == "finished" and after and not any(after.counts.values()):

@@ -156,3 +156,8 @@ def test_a_json_feed_is_not_added_to(cli):
     (cli.folder / "out.json").write_text("[]")
     run = start(cli, ["complete,,x,1"], feed=False, FEEDS={"out.json": {"format": "json"}}).wait(2)
     assert "invalid JSON" in run.stderr
+
+
+def test_a_full_table_is_written_out_and_the_summary_says_where(cli):
+    run = start(cli, ["complete,,x,1"]).wait()
+    assert len(run.items) == 1 and "Finished after" in run.stderr and f"Feed:     {run.feed}" in run.stderr

@@ -188,6 +188,7 @@ class Supervisor:
             reason="error" if self.status and not self._signals else self._last.reason,
             seconds=monotonic() - self._began,
             counts=sum((ending.counts for ending in endings), Counter()),
+            has_items=any(ending.has_items for ending in endings),
             full_domains=set().union(*(ending.full_domains for ending in endings)),
             last_failure=next((ending.last_failure for ending in endings if ending.last_failure), ""),
             feeds=list(dict.fromkeys(path for ending in endings for path in ending.feeds)),
