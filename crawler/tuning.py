@@ -6,6 +6,8 @@ import gc
 import os
 import sys
 
+from crawler.cpu import slows_for_avx512
+
 _GC_THRESHOLDS = (20_000, 20, 20)
 # glibc's M_TRIM_THRESHOLD and M_MMAP_THRESHOLD. It would give each page's memory back, and fault it in again.
 _MALLOC_OPTIONS = {-1: 32 << 20, -3: 4 << 20}
@@ -16,11 +18,8 @@ def tune_imports() -> None:
     gc.set_threshold(*_GC_THRESHOLDS)
     # Nothing here multiplies dense matrices, and the idle threads of numpy's BLAS spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    with contextlib.suppress(OSError), open("/proc/cpuinfo") as info:
-        flags = next((line.split() for line in info if line.startswith("flags")), [])
-        # The first CPUs with AVX-512 slow their clock for milliseconds after each use, which costs more than it saves.
-        if "avx512f" in flags and "avx512_vbmi2" not in flags and "NPY_ENABLE_CPU_FEATURES" not in os.environ:
-            os.environ.setdefault("NPY_DISABLE_CPU_FEATURES", "X86_V4")
+    if slows_for_avx512() and "NPY_ENABLE_CPU_FEATURES" not in os.environ:
+        os.environ.setdefault("NPY_DISABLE_CPU_FEATURES", "X86_V4")
 
 
 def tune_memory() -> None:

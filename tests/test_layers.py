@@ -13,7 +13,7 @@ LAYERS = [
     "store archive feeds net",
     "policy",
     "content",
-    "config console tuning model reasons errors",
+    "config console cpu tuning model reasons errors",
 ]
 LEVELS = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
 

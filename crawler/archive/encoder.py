@@ -17,9 +17,10 @@ from isal import igzip_lib
 from crawler.archive.messages import header_value, redacted_request_head, response_head
 from crawler.archive.records import FORMAT_FIELD, FORMAT_VERSION, Capture, Location
 from crawler.content.dates import utc_second
+from crawler.cpu import slows_for_avx512
 
-# On HTML, ISA-L's level 0 saves a tenth of the time but is a quarter larger, and levels 2 and 3 gain 1% at most.
-_ISAL_LEVEL = 1
+# ISA-L's level 0 is the only one without AVX-512, and is 7% larger on real HTML. Levels 2 and 3 gain 1% at most.
+_ISAL_LEVEL = 0 if slows_for_avx512() else 1
 _SMALL_BYTES = 1500  # not worth a Huffman table of its own
 _BASE32_PAIRS = [first + second for first, second in itertools.product(ascii_uppercase + "234567", repeat=2)]
 _CONTENT_CODINGS = frozenset({b"gzip", b"x-gzip", b"br", b"zstd", b"deflate"})
@@ -98,7 +99,7 @@ def _response(capture: Capture, status: int, record_id: str, fields: str, digest
     warc_head = _warc_head("response", record_id, fields, "application/http; msgtype=response", len(head) + len(body))
     record = b"".join((warc_head, head, body, b"\r\n\r\n"))
     if len(body) > 4096 and _is_compressed(capture):
-        return zlib.compress(record, level=0, wbits=31)
+        return _gzip_as_is(record)
     return _gzip(record)
 
 
@@ -128,7 +129,13 @@ def _is_compressed(capture: Capture) -> bool:
 
 
 def _gzip(record: bytes) -> bytes:
-    return igzip_lib.compress(record, _ISAL_LEVEL if len(record) > _SMALL_BYTES else 0, igzip_lib.COMP_GZIP)
+    member = igzip_lib.compress(record, _ISAL_LEVEL if len(record) > _SMALL_BYTES else 0, igzip_lib.COMP_GZIP)
+    # Level 0 has one fixed table, which makes a PDF or a film larger.
+    return member if len(member) <= len(record) else _gzip_as_is(record)
+
+
+def _gzip_as_is(record: bytes) -> bytes:
+    return zlib.compress(record, level=0, wbits=31)
 
 
 def _digest(data: bytes) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from selectolax.lexbor import LexborHTMLParser, SelectolaxError
-from xxhash import xxh3_128_digest
+from xxhash import xxh64_digest
 
 from crawler.content.boxes import content_of
 from crawler.content.diff import text_diff
@@ -50,13 +50,13 @@ def snapshot(document: Document, *, watch: Sequence[str] = (), ignore: Sequence[
     margins = [_content(*part) for part in parts]
     if not margins:
         return core
-    digest = xxh3_128_digest(b"\0\0".join([core.state, *margins]))
+    digest = _digest(b"\0\0".join([core.state, *margins]))
     return Snapshot(digest.hex(), core.state + b"".join(sketch_margin(margin).to_bytes() for margin in margins))
 
 
 def snapshot_bytes(body: bytes) -> Snapshot:
     """For content that is not HTML."""
-    digest = xxh3_128_digest(body)
+    digest = _digest(body)
     return Snapshot(digest.hex(), VERSION + digest)
 
 
@@ -78,6 +78,11 @@ def check_selector(text: str) -> None:
         LexborHTMLParser("<p>").css(text)
     except (SelectolaxError, UnicodeError, TypeError) as error:
         raise InputError(f"{text!r} is not a CSS selector") from error
+
+
+def _digest(data: bytes) -> bytes:
+    # Not XXH3, which uses AVX-512 on long input: see cpu.py.
+    return xxh64_digest(data, 0) + xxh64_digest(data, 1)
 
 
 def _read(region: Region, title: str = "") -> tuple[str, set[str]]:

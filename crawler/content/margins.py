@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
-from xxhash import xxh3_64_intdigest
+from xxhash import xxh64_intdigest
 
 from crawler.content.region import Inside, Region
 
@@ -79,8 +79,8 @@ def _may_rotate(text: str) -> bool:
 
 def sketch_margin(content: bytes) -> Margin:
     words = content.partition(b"\0")[0].split()
-    hashes = sorted({xxh3_64_intdigest(first + second) & 0xFFFF for first, second in pairwise(words)}) or [0]
-    return Margin(0, xxh3_64_intdigest(content) & 0xFFFFFFFF, tuple((hashes * SKETCH_SIZE)[:SKETCH_SIZE]))
+    hashes = sorted({xxh64_intdigest(first + second) & 0xFFFF for first, second in pairwise(words)}) or [0]
+    return Margin(0, xxh64_intdigest(content) & 0xFFFFFFFF, tuple((hashes * SKETCH_SIZE)[:SKETCH_SIZE]))
 
 
 def follow_margin(old: Margin, new: Margin) -> tuple[bool, Margin]:

@@ -42,7 +42,9 @@ def signature(shingles: Hashes) -> bytes | None:
 
 
 def _least(mixed: Hashes) -> Hashes:
-    least: Hashes = np.minimum.reduce(_FACTORS * mixed, axis=1)
+    products = (_FACTORS * mixed).ravel()
+    # Quicker than reducing along an axis.
+    least: Hashes = np.minimum.reduceat(products, np.arange(0, len(products), len(mixed)))
     return least
 
 

@@ -43,7 +43,7 @@ def extract_text(tree: LexborHTMLParser, elements: Elements) -> tuple[list[str],
         node.decompose(recursive=False)
     for node in _outermost(elements["pre"]):
         _keep_layout(node)
-    return _split_blocks(body.text()), " ".join(" ".join(hidden).split())
+    return _split_blocks(body.text_lexbor()), " ".join(" ".join(hidden).split())
 
 
 def _outermost(nodes: list[LexborNode]) -> list[LexborNode]:

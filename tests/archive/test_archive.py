@@ -268,3 +268,11 @@ def test_a_stopped_writer_loses_nothing_that_it_wrote(tmp_path, writes, status):
     assert subprocess.run([sys.executable, "-B", "-c", WORKER, tmp_path, str(writes)]).returncode == status
     [path] = repair(tmp_path)
     assert [record.rec_type for record, _ in checked_records(path)].count("response") == 2
+
+
+@pytest.mark.parametrize("level", [0, 1])
+def test_a_body_that_does_not_compress_does_not_grow(tmp_path, monkeypatch, level):
+    monkeypatch.setattr(encoder, "_ISAL_LEVEL", level)
+    path, _ = write(tmp_path, page(body=NOISE))
+    assert path.stat().st_size < 1.02 * len(NOISE)
+    assert [capture.body for capture, _, _ in read_captures(path)] == [NOISE]

@@ -243,3 +243,8 @@ def test_any_page_equals_itself_and_no_damaged_state(html, damage):
 def test_a_drawing_s_link_has_no_plain_href():
     drawing = '<svg><a xlink:href="/x"><text>{}</text></a></svg>'
     assert changed(STORY + drawing.format("north"), STORY + drawing.format("south"))
+
+
+def test_the_content_hash_is_a_stored_format():
+    assert snapshot_bytes(b"").content_hash == "ef46db3751d8e999d5afba1336a3be4b"  # XXH64, with seeds 0 and 1
+    assert snap(STORY + '<a href="/tides">Tides</a>').content_hash == "34099c82c40d219f55dbb2a032a253a4"
