@@ -116,3 +116,13 @@ def test_a_cluster_is_detected_and_shares_out_the_sites(shared_cluster):
 def test_settings_that_could_lose_the_crawl_get_a_warning(arguments, expected):
     with RedisServer(*arguments) as server, closing(redis_store(server)) as store:
         assert all(words in warning for words, warning in zip(expected, store.warnings(), strict=True))
+
+
+@pytest.mark.parametrize(("name", "value"), [("REDIS_HOST", "127.0.0.2"), ("REDIS_PORT", "1"), ("REDIS_DB", "3")])
+def test_a_place_on_the_command_line_is_not_overruled_by_the_projects_url(server, name, value):
+    settings = BaseSettings({"REDIS_URL": server.url}, "project")
+    settings.set("REDIS_PORT", str(server.port), "cmdline")
+    connect(settings).close()
+    settings.set(name, value, "cmdline")
+    with pytest.raises(InputError, match=f"{name} is {value}, but REDIS_URL"):
+        connect(settings)

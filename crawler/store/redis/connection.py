@@ -27,7 +27,9 @@ _FIXED = {"decode_responses": False, "encoding": "utf-8", "retry_on_timeout": Fa
 def connect(settings: BaseSettings) -> Client:
     """A client for one server or, if that is a node of a cluster, for the cluster."""
     params = _params(settings)
-    options = params | _url_options(params.get("url"))
+    in_url = _url_options(params.get("url"))
+    _check_none_overruled(settings, in_url)
+    options = params | in_url
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)  # scrapy-redis always passes `retry_on_timeout`
@@ -52,6 +54,21 @@ def _params(settings: BaseSettings) -> dict[str, Any]:
     defaults = {"socket_timeout": _TIMEOUT_SECONDS, "socket_connect_timeout": _TIMEOUT_SECONDS, "protocol": 2}
     place = {param: settings[name] for name, param in _PLACE_SETTINGS.items() if settings.get(name)}
     return defaults | given | place | _FIXED | {"retry": Retry(NoBackoff(), 0)}
+
+
+def _check_none_overruled(settings: BaseSettings, in_url: dict[str, Any]) -> None:
+    """A URL from the environment would send `reset -s REDIS_HOST=other` to a crawl that was not meant."""
+    for name, param in _PLACE_SETTINGS.items():
+        is_later = (settings.getpriority(name) or 0) > (settings.getpriority("REDIS_URL") or 0)
+        if (
+            is_later
+            and settings[name] not in (None, "")
+            and str(in_url.get(param, settings[name])) != str(settings[name])
+        ):
+            raise InputError(
+                f"{name} is {settings[name]}, but REDIS_URL or CRAWLER_REDIS_URL names another {param}. "
+                "Give the whole address as -s REDIS_URL=URL, or set the URL aside with an empty -s REDIS_URL="
+            )
 
 
 def _url_options(url: object) -> dict[str, Any]:
