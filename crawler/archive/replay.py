@@ -47,4 +47,5 @@ def read_captured(capture: Capture, agent: str, *, anchors: bool = False) -> Rea
             body = decompress(capture.body, ",".join(header(b"content-encoding")).encode("latin-1"), _MAX_BYTES)
         except (BadEncoding, TooLarge):
             return None
-    return read_reply(capture.url, content_type, body, header(b"x-robots-tag"), agent, anchors=anchors)
+    tags, refresh = header(b"x-robots-tag"), "".join(header(b"refresh")[-1:])
+    return read_reply(capture.url, content_type, body, tags, agent, anchors=anchors, refresh=refresh)

@@ -158,11 +158,11 @@ def _read_metas(page: Document, nodes: list[LexborNode], agent: str) -> dict[str
                 page.noindex |= "noindex" in words or "none" in words
                 page.nofollow |= "nofollow" in words or "none" in words
             elif name == "refresh" and key == "http-equiv" and page.refresh is None:
-                _read_refresh(page, content)
+                read_refresh(page, content)
     return metas
 
 
-def _read_refresh(page: Document, content: str) -> None:
+def read_refresh(page: Document, content: str) -> None:
     if not (match := _REFRESH.match(content)):
         return
     href = match[2].strip()

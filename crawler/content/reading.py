@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from crawler.content.encoding import decode_text
-from crawler.content.html import Document, parse_html, robots_directives
+from crawler.content.html import Document, parse_html, read_refresh, robots_directives
 from crawler.content.sniff import kind_of
 from crawler.content.stepwise import Steps, Stepwise
 
@@ -27,14 +27,23 @@ class Reading:
 
 @Stepwise
 def read_reply(
-    url: str, content_type: str, body: bytes, robots_tags: Sequence[str], agent: str, *, anchors: bool = False
+    url: str,
+    content_type: str,
+    body: bytes,
+    robots_tags: Sequence[str],
+    agent: str,
+    *,
+    anchors: bool = False,
+    refresh: str = "",
 ) -> Steps[Reading]:
-    """`body` is decompressed, and `robots_tags` are the X-Robots-Tag headers."""
+    """`body` is decompressed. `robots_tags` are the X-Robots-Tag headers, and `refresh` is the Refresh header."""
     reading = Reading(url, kind_of(content_type, body), content_type, body)
     if robots_tags:
         reading.noindex, reading.nofollow = robots_directives(robots_tags, agent)
     if reading.kind == "html":
         document = reading.document = yield from parse_html.steps(body, url, content_type, agent=agent, anchors=anchors)
+        if refresh:
+            read_refresh(document, refresh)
         reading.title, reading.text = document.title, document.text
         reading.noindex |= document.noindex
         reading.nofollow |= document.nofollow

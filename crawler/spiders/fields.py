@@ -155,7 +155,8 @@ class FieldsSpider(Spider):
         """Take the page's values and links. Returns where it forwards its reader, if it does."""
         tags = [tag.decode("latin-1") for tag in response.headers.getlist("X-Robots-Tag")]
         agent = (self.settings["ROBOTSTXT_USER_AGENT"] or self.settings["USER_AGENT"] or "").partition("/")[0]
-        reading = read_reply(response.url, _header(response, "Content-Type"), response.body, tags, agent, anchors=True)
+        content_type, refresh = _header(response, "Content-Type"), _header(response, "Refresh")
+        reading = read_reply(response.url, content_type, response.body, tags, agent, anchors=True, refresh=refresh)
         found = await self._background.run(self._fields_of, reading)
         for name, value in found.items():
             if value and not search.record.get(name):

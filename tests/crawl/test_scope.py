@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.web import moved, page, tree
+from tests.support.web import Answer, moved, page, tree
 
 
 @pytest.mark.parametrize(
@@ -49,3 +49,13 @@ def test_the_canonical_url_is_only_a_key(web, cli):
     site = web.site({"/": page("home", "/p?b=%7e&a=1#top", "/x/../p?a=1&b=~"), "/p": page("p")})
     cli.crawl(site.url())
     assert site.fetched == ["/", "/p?b=%7e&a=1"]
+
+
+def test_a_refresh_header_is_a_link_and_a_seeds_widens_the_scope(web, cli):
+    def forwards(target):
+        return Answer("<p>Moved.", headers={"Content-Type": "text/html", "Refresh": f"0; url={target}"})
+
+    new = web.site({"/": forwards("/home"), "/home": page("home")})
+    old = web.site({"/": forwards(new.url("/"))})
+    cli.crawl(old.url(), ALLOWED_NETWORKS="127.0.0.0/8")
+    assert set(new.fetched) == {"/", "/home"}
