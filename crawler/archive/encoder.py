@@ -19,7 +19,7 @@ from crawler.archive.records import FORMAT_FIELD, FORMAT_VERSION, Capture, Locat
 from crawler.content.dates import utc_second
 from crawler.cpu import slows_for_avx512
 
-# ISA-L's level 0 is the only one without AVX-512, and is 7% larger on real HTML. Levels 2 and 3 gain 1% at most.
+# ISA-L's level 0 is the only one without AVX-512, and is 7 to 20% larger on real text. Levels 2 and 3 gain 1% at most.
 _ISAL_LEVEL = 0 if slows_for_avx512() else 1
 _SMALL_BYTES = 1500  # not worth a Huffman table of its own
 _BASE32_PAIRS = [first + second for first, second in itertools.product(ascii_uppercase + "234567", repeat=2)]

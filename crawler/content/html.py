@@ -158,20 +158,26 @@ def _read_metas(page: Document, nodes: list[LexborNode], agent: str) -> dict[str
                 page.noindex |= "noindex" in words or "none" in words
                 page.nofollow |= "nofollow" in words or "none" in words
             elif name == "refresh" and key == "http-equiv" and page.refresh is None:
-                read_refresh(page, content)
+                read_refresh(page, content, page.base)
     return metas
 
 
-def read_refresh(page: Document, content: str) -> None:
+def read_refresh(page: Document, content: str, base: str) -> None:
+    """Each target is a link. Of a header's and a tag's, a browser would reach the sooner one."""
     if not (match := _REFRESH.match(content)):
         return
     href = match[2].strip()
     if href.startswith(("'", '"')):
         href = href[1:].partition(href[0])[0]
-    if href and (target := resolve(page.base, href)):
-        seconds, _, fraction = match[1].partition(".")
-        page.refresh = (float(f"0{seconds[:9]}.{fraction.partition('.')[0]}"), target)
-        page.hrefs.append(href)
+    if not (href and (target := resolve(base, href))):
+        return
+    whole, _, fraction = match[1].partition(".")
+    seconds = float(f"0{whole[:9]}.{fraction.partition('.')[0]}")
+    if page.refresh is None or seconds < page.refresh[0]:
+        page.refresh = (seconds, target)
+    link = href if base == page.base else target
+    if link not in page.hrefs:
+        page.hrefs.append(link)
 
 
 def _read_link_elements(page: Document, nodes: list[LexborNode]) -> None:

@@ -43,7 +43,7 @@ def read_reply(
     if reading.kind == "html":
         document = reading.document = yield from parse_html.steps(body, url, content_type, agent=agent, anchors=anchors)
         if refresh:
-            read_refresh(document, refresh)
+            read_refresh(document, refresh, url)
         reading.title, reading.text = document.title, document.text
         reading.noindex |= document.noindex
         reading.nofollow |= document.nofollow

@@ -21,6 +21,7 @@ from crawler.feeds.storage import is_regular
 _CREDENTIALS = re.compile(r"(?<=://).*@")
 _TIME_PLACEHOLDER = re.compile(r"%\((batch_)?time\)")
 _BATCH_PLACEHOLDER = re.compile(r"%\(batch_time\)s|%\(batch_id\)")
+_DOCUMENTS = ("json", "xml")
 
 Feeds = dict[str, dict[str, Any]]
 
@@ -53,22 +54,23 @@ def check_feeds(crawler: Crawler, feeds: Feeds) -> None:
 
 def check_appending(crawler: Crawler, feeds: Feeds) -> None:
     """Scrapy would write a second document after the first. Call `check_feeds` before this."""
-    for path, kind in _single_use_files(crawler, feeds):
-        if path.exists() and path.stat().st_size:
+    for path, options in _reused_files(crawler, feeds):
+        if options["format"] in _DOCUMENTS and not options.get("overwrite") and path.exists() and path.stat().st_size:
+            kind = options["format"].upper()
             raise InputError(f"Adding to {path} would leave it invalid {kind}: name another file, or use .jsonl")
 
 
 def can_run_again(crawler: Crawler, feeds: Feeds) -> bool:
-    """False if a second run would add to a JSON or XML document."""
-    return not any(_single_use_files(crawler, feeds))
+    """False if a second run would empty a feed, or add to a JSON or XML document."""
+    return not any(
+        options["format"] in _DOCUMENTS or options.get("overwrite") for _, options in _reused_files(crawler, feeds)
+    )
 
 
-def _single_use_files(crawler: Crawler, feeds: Feeds) -> Iterator[tuple[Path, str]]:
+def _reused_files(crawler: Crawler, feeds: Feeds) -> Iterator[tuple[Path, dict[str, Any]]]:
     for uri, options in feeds.items():
-        if options["format"] not in ("json", "xml") or options.get("overwrite") or _TIME_PLACEHOLDER.search(uri):
-            continue
-        if (path := _local_path(crawler, uri, options)) and is_regular(path):
-            yield path, options["format"].upper()
+        if not _TIME_PLACEHOLDER.search(uri) and (path := _local_path(crawler, uri, options)) and is_regular(path):
+            yield path, options
 
 
 def _component(settings: Settings, setting: str, kind: str, name: str | None) -> Any:
@@ -105,12 +107,14 @@ def _local_path(crawler: Crawler, uri: str, options: dict[str, Any]) -> Path | N
 
 def _fill_placeholders(crawler: Crawler, name: str, options: dict[str, Any]) -> str:
     spider = crawler.spider
-    if spider is None or options["uri_params"]:  # that function is the user's, and may count its calls
+    if spider is None:
         return name
     values = {key: getattr(spider, key, 0) for key in dir(spider) if f"%({key})" in name}
     try:
         return apply_uri_params(name, values | {"time": 0, "batch_time": 0, "batch_id": 1})
     except KeyError as error:
+        if options["uri_params"]:  # It may supply the value, but is the user's, and may count its calls.
+            return name
         raise InputError(f"the spider has no attribute {error}") from error
 
 

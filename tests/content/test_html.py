@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from crawler.content import html
 from crawler.content.html import parse_html, robots_directives
+from crawler.content.reading import read_reply
 from crawler.content.screen import is_ordinary
 
 URL = "http://a.test/dir/page"
@@ -161,3 +162,17 @@ def test_any_markup_gives_clean_blocks(pieces):
     for block in parse("".join(pieces)).blocks:
         assert block.strip()
         assert not set(block) & set("\f\v\x1d\x1e\x1f")
+
+
+@pytest.mark.parametrize(
+    ("html", "refresh", "hrefs"),
+    [
+        ("<a href=next>on</a>", (5, "http://a.test/a/next"), ["next"]),
+        ("<base href=/static/>", (5, "http://a.test/a/next"), ["http://a.test/a/next"]),
+        ('<meta http-equiv=refresh content="0; url=/new">', (0, "http://a.test/new"), ["/new", "next"]),
+        ('<meta http-equiv=refresh content="600; url=/out">', (5, "http://a.test/a/next"), ["/out", "next"]),
+    ],
+)
+def test_a_refresh_header_is_read_against_the_replys_own_url(html, refresh, hrefs):
+    page = read_reply("http://a.test/a/b", "text/html", html.encode(), [], "bot", refresh="5; url=next").document
+    assert (page.refresh, page.hrefs) == (refresh, hrefs)

@@ -159,6 +159,20 @@ def test_a_stopped_crawl_says_whether_its_feed_needs_a_new_name(web, cli, name, 
     assert sum(len(json.loads(feed.read_text())) for feed in cli.folder.glob("*.json")) == 20
 
 
+def test_a_stopped_crawl_does_not_advise_emptying_its_feed(web, cli):
+    seeds = web.site(tree(20)).url("/0")
+    said = cli.run("crawl", "web", "-O", "out.jsonl", seeds=seeds, CLOSESPIDER_ITEMCOUNT=1, DOWNLOAD_DELAY=0.2).stderr
+    assert "run the same command with a new name for the feed to carry on" in said
+
+
+def test_a_json_feed_is_guarded_beside_a_function_for_its_name(web, cli):
+    (cli.folder / "naming.py").write_text("def same(params, spider):\n    return params\n")
+    (cli.folder / "web.json").write_text("[]")
+    seeds = web.site(tree(1)).url("/0")
+    run = cli.start("crawl", "web", "-o", "%(name)s.json", seeds=seeds, FEED_URI_PARAMS="naming.same").wait(2)
+    assert "Adding to web.json" in run.stderr
+
+
 def test_a_run_says_which_earlier_arguments_it_goes_without(web, cli):
     site = web.site(tree(1))
     assert "earlier run" not in cli.crawl(site.url("/0"), include="links,seo", assets="true", external="skip").stderr

@@ -67,7 +67,7 @@ def _check_none_overruled(settings: BaseSettings, in_url: dict[str, Any]) -> Non
         ):
             raise InputError(
                 f"{name} is {settings[name]}, but REDIS_URL or CRAWLER_REDIS_URL names another {param}. "
-                "Give the whole address as -s REDIS_URL=URL, or set the URL aside with an empty -s REDIS_URL="
+                "Give the whole address as -s REDIS_URL=URL"
             )
 
 
