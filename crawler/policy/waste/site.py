@@ -231,8 +231,9 @@ def _has_variable_part(url: str) -> bool:
 def _compress(state: bytes) -> bytes:
     if not slows_for_avx512():
         return isal_zlib.compress(state, 1)
-    # ISA-L's level 0 does without it, but makes a small state larger than it was.
-    return zlib.compress(state, 1) if len(state) <= _SMALL_STATE_BYTES else isal_zlib.compress(state, 0)
+    # ISA-L's level 0 would not shrink it. A large state is mostly a Bloom filter, in which seeking repeats is no use.
+    packer = zlib.compressobj(1, strategy=zlib.Z_RLE if len(state) > _SMALL_STATE_BYTES else zlib.Z_DEFAULT_STRATEGY)
+    return packer.compress(state) + packer.flush()
 
 
 def _load(saved: bytes | None) -> _State:
