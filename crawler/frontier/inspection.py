@@ -58,10 +58,8 @@ class Inspection:
         if not parse or not 200 <= response.status < 300:
             return Reading(response.url, "other", content_type, b"")
         tags = [tag.decode("latin-1") for tag in response.headers.getlist(b"X-Robots-Tag")]
-        anchors, refresh = (
-            self._control.strategy.needs_anchors,
-            (response.headers.get(b"Refresh") or b"").decode("latin-1"),
-        )
+        refresh = (response.headers.get(b"Refresh") or b"").decode("latin-1")
+        anchors = self._control.strategy.needs_anchors
         return (
             yield from read_reply.steps(
                 response.url, content_type, response.body, tags, self._agent, anchors=anchors, refresh=refresh

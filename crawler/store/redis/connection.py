@@ -59,14 +59,13 @@ def _params(settings: BaseSettings) -> dict[str, Any]:
 def _check_none_overruled(settings: BaseSettings, in_url: dict[str, Any]) -> None:
     """A URL from the environment would send `reset -s REDIS_HOST=other` to a crawl that was not meant."""
     for name, param in _PLACE_SETTINGS.items():
-        is_later = (settings.getpriority(name) or 0) > (settings.getpriority("REDIS_URL") or 0)
-        if (
-            is_later
-            and settings[name] not in (None, "")
-            and str(in_url.get(param, settings[name])) != str(settings[name])
-        ):
+        given = settings[name]
+        if given in (None, "") or param not in in_url:
+            continue
+        outranks_url = (settings.getpriority(name) or 0) > (settings.getpriority("REDIS_URL") or 0)
+        if outranks_url and str(given) != str(in_url[param]):
             raise InputError(
-                f"{name} is {settings[name]}, but REDIS_URL or CRAWLER_REDIS_URL names another {param}. "
+                f"{name} is {given}, but REDIS_URL or CRAWLER_REDIS_URL names another {param}. "
                 "Give the whole address as -s REDIS_URL=URL"
             )
 
