@@ -42,7 +42,7 @@ def report_kept(pages: list[Reading], markdowns: list[str]) -> None:
 
 def main(folder: Path) -> None:
     paths = sorted(folder.rglob("*.html"))
-    pages = [read_reply(f"http://a.test/{p.relative_to(folder)}", "text/html", p.read_bytes(), (), "") for p in paths]
+    pages = [read_reply(f"http://a.test/{p.relative_to(folder)}", lambda _: (), p.read_bytes(), "") for p in paths]
     print(f"{len(pages)} pages of {sum(len(page.body) for page in pages) / len(pages) / 1000:.0f} KB on average")
     for name in ("links", "seo", "structured"):
         measure(name, Extractor([name]), pages)

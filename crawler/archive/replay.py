@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from crawler.archive.records import Capture
 from crawler.content.item import build_page
-from crawler.content.reading import Reading, read_reply
+from crawler.content.reading import Reading, content_type_in, read_reply
 from crawler.net.compression import decompress
 from crawler.net.errors import BadEncoding, TooLarge
 
@@ -34,18 +34,18 @@ def read_captured(capture: Capture, agent: str, *, anchors: bool = False) -> Rea
     if capture.status is None:
         return None
 
-    def header(name: bytes) -> list[str]:
-        return [value.decode("latin-1") for key, value in capture.headers if key.lower() == name]
+    def header(name: bytes) -> list[bytes]:
+        return [value for key, value in capture.headers if key.lower() == name.lower()]
 
-    content_type = "".join(header(b"content-type")[-1:])
+    def rendered_header(name: bytes) -> list[bytes]:
+        return [b"text/html; charset=utf-8"] if name == b"Content-Type" else header(name)
+
     if not 200 <= capture.status < 300 or capture.same_as or capture.facts.get("read") == "headers":
-        return Reading(capture.url, "other", content_type, b"")
+        return Reading(capture.url, "other", content_type_in(header), b"")
     if capture.rendered is not None:
-        content_type, body = "text/html; charset=utf-8", capture.rendered
-    else:
-        try:
-            body = decompress(capture.body, ",".join(header(b"content-encoding")).encode("latin-1"), _MAX_BYTES)
-        except (BadEncoding, TooLarge):
-            return None
-    tags, refresh = header(b"x-robots-tag"), "".join(header(b"refresh")[-1:])
-    return read_reply(capture.url, content_type, body, tags, agent, anchors=anchors, refresh=refresh)
+        return read_reply(capture.url, rendered_header, capture.rendered, agent, anchors=anchors)
+    try:
+        body = decompress(capture.body, b",".join(header(b"Content-Encoding")), _MAX_BYTES)
+    except (BadEncoding, TooLarge):
+        return None
+    return read_reply(capture.url, header, body, agent, anchors=anchors)

@@ -32,7 +32,7 @@ class Snapshot:
 @Stepwise
 def snapshot(document: Document, *, watch: Sequence[str] = (), ignore: Sequence[str] = ()) -> Steps[Snapshot]:
     """`watch` and `ignore` are CSS selectors. Whatever is watched counts, even if it looks like noise."""
-    tree, title = document.tree, document.title or ""
+    tree, title = document.tree if watch or ignore else document.short_tree, document.title or ""
     ignored = [node for selector in ignore for node in tree.css(selector)]
     if watched := [node for selector in watch for node in tree.css(selector)]:
         return snapshot_bytes(b"\0".join(_watched_content(Region(node, ignored)) for node in outermost(watched)))
@@ -41,6 +41,8 @@ def snapshot(document: Document, *, watch: Sequence[str] = (), ignore: Sequence[
     if any(node.tag == "title" for node in ignored):
         title = ""
     region = content_of(tree.body, document.elements, ignored)
+    if document.abridged and region.root.tag != "main" and (body := document.tree.body):
+        region = content_of(body, document.elements, ignored)
     boxes = find_margins(region, document.elements["article"])
     parts = [_read(Region(box, region.cuts.values())) for box in boxes]
     region.cut(boxes)

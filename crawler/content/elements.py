@@ -6,7 +6,7 @@ The marks are text nodes of white space, and stay in the tree.
 
 from collections import defaultdict
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 BLOCK_MARK, LINE_MARK, ROW_START, ROW_END = "\f", "\v", "\x1e", "\x1f"
 _BLOCK_BYTES = BLOCK_MARK.encode()
@@ -21,9 +21,10 @@ _MARKS = {
     "br": (LINE_MARK.encode(), b""),
 }
 _GROUPS = {
-    **dict.fromkeys(("a", "area", "frame", "iframe"), "anchor"),
-    **dict.fromkeys(("style", "template", "noembed", "noframes", "datalist", "rp", "desc"), "unseen"),
-    **{name: name for name in ("base", "img", "link", "meta", "noscript", "script", "time", "title")},
+    **dict.fromkeys(("a", "frame"), ("anchor",)),
+    **{name: ("anchor", name) for name in ("area", "iframe")},
+    **dict.fromkeys(("style", "template", "noembed", "noframes", "datalist", "rp", "desc"), ("unseen",)),
+    **{name: (name,) for name in ("base", "img", "link", "meta", "noscript", "script", "time", "title")},
 }
 
 
@@ -32,9 +33,9 @@ def tag_id_of(name: str) -> int:
 
 
 _BLOCK_IDS = frozenset(map(tag_id_of, _BLOCKS.split()))
-_LINK_ID, _IFRAME_ID = map(tag_id_of, ("a", "iframe"))
+_LINK_ID = tag_id_of("a")
 _GROUPED_BLOCKS = {tag_id_of(name): name for name in ("article", "main", "pre")}
-_OTHERS = {tag_id_of(name): (_MARKS.get(name), _GROUPS.get(name)) for name in _MARKS.keys() | _GROUPS.keys()}
+_OTHERS = {tag_id_of(name): (_MARKS.get(name), _GROUPS.get(name, ())) for name in _MARKS.keys() | _GROUPS.keys()}
 # Cython would work out the argument's type on each call, which takes longer than the insertion.
 _insert_before, _insert_after = (
     getattr(method, "__signatures__", {}).get("bytes", method)
@@ -42,6 +43,11 @@ _insert_before, _insert_after = (
 )
 
 Elements = defaultdict[str, list[LexborNode]]
+
+
+def parse_tree(html: bytes) -> LexborHTMLParser:
+    # Events keep a <select> up to date after each option, which is quadratic.
+    return LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS)
 
 
 def mark_and_sort(tree: LexborHTMLParser) -> Elements:
@@ -65,12 +71,10 @@ def mark_and_sort(tree: LexborHTMLParser) -> Elements:
         if tag_id == _LINK_ID:
             add_anchor(node)
         elif tag_id in _OTHERS:
-            marks, group = _OTHERS[tag_id]
-            if group:
+            marks, groups = _OTHERS[tag_id]
+            for group in groups:
                 found[group].append(node)
-                if tag_id == _IFRAME_ID:
-                    found["iframe"].append(node)
-            elif marks:
+            if marks:
                 _insert_before(node, marks[0])
                 _insert_after(node, marks[1])
     return found

@@ -4,21 +4,21 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from crawler.content.anchors import MAX_LINKS, Anchors, directive_words, read_anchors
 from crawler.content.dates import find_published
-from crawler.content.elements import Elements, mark_and_sort
+from crawler.content.elements import Elements, mark_and_sort, parse_tree
 from crawler.content.encoding import to_utf8
 from crawler.content.inline_code import without_long_code
+from crawler.content.known_menus import Abridged, KnownMenus
 from crawler.content.nesting import make_safe
 from crawler.content.shingles import Shingles, shingle, shingle_together
 from crawler.content.stepwise import Steps, Stepwise
 from crawler.content.text import extract_text
-from crawler.content.urls import resolve
+from crawler.content.urls import origin_of, resolve
 
-MAX_LINKS = 50_000
 MAX_TITLE_CHARS = 1_000
-MAX_ANCHOR_CHARS = 200
 MAX_FEEDS = 20
 
 _FEED_TYPES = ("application/rss+xml", "application/atom+xml", "application/rdf+xml")
@@ -34,7 +34,7 @@ class Document:
     url: str
     base: str
     html: bytes
-    tree: LexborHTMLParser  # Without what cannot be seen, and with the marks of `elements.py`.
+    short_tree: LexborHTMLParser  # Like `tree`, but it may have stand-ins for the menus outside <main>.
     elements: Elements
     title: str | None = None
     blocks: list[str] = field(default_factory=list)
@@ -51,7 +51,17 @@ class Document:
     noindex: bool = False
     published_at: str | None = None
     truncated: bool = False
+    abridged: Abridged | None = None
     _shingles: Shingles | None = None
+
+    @property
+    def tree(self) -> LexborHTMLParser:
+        """Without what cannot be seen, and with the marks of `elements.py`. An abridged page is parsed again."""
+        if self.abridged:
+            self.abridged.regret()
+            whole = parse_html(self.html, self.url, "text/html; charset=utf-8")
+            self.short_tree, self.elements, self.abridged = whole.short_tree, whole.elements, None
+        return self.short_tree
 
     def shingles(self) -> Shingles:
         if self._shingles is None:
@@ -66,15 +76,22 @@ class Document:
 
 @Stepwise
 def parse_html(
-    body: bytes, url: str, content_type: str = "", *, agent: str = "", anchors: bool = False
+    body: bytes,
+    url: str,
+    content_type: str = "",
+    *,
+    agent: str = "",
+    anchors: bool = False,
+    menus: KnownMenus | None = None,
 ) -> Steps[Document]:
     """Read a page. `agent` is our product token, which meta tags may address; `anchors` asks for the links' text."""
-    page = yield from _parse(to_utf8(body, content_type), url)
-    tree, elements = page.tree, page.elements
+    page = yield from _parse(to_utf8(body, content_type), url, menus)
+    tree, elements = page.short_tree, page.elements
     page.title = _title(elements["title"])
     metas = _read_metas(page, elements["meta"], agent.lower())
     _read_link_elements(page, elements["link"])
-    _read_anchors(page, elements.pop("anchor"), anchors)
+    swapped = page.abridged.anchors if page.abridged else {}
+    _add_anchors(page, read_anchors(elements.pop("anchor"), swapped, with_text=anchors))
     page.language = _language(tree, metas)
     page.published_at = find_published(tree, elements, metas)
     page.blocks, page.hidden_text = extract_text(tree, elements)
@@ -82,21 +99,26 @@ def parse_html(
     return page
 
 
-def _parse(html: bytes, url: str) -> Steps[Document]:
-    if short := without_long_code(html):
-        page = yield from _parse_safely(short.html, url)
-        if not page.truncated and short.redeem_marks(page.tree, page.elements):
-            page.html = html
+def _parse(html: bytes, url: str, menus: KnownMenus | None) -> Steps[Document]:
+    """Try a shorter page first, and the whole if the parser does not find the cuts where they were meant to be."""
+    short = without_long_code(html)
+    abridged = menus.abridge(short.html if short else html, origin_of(url)) if menus else None
+    if shortest := abridged or short:
+        page = yield from _parse_safely(shortest.html, url)
+        has_menus = not abridged or abridged.has_landed(page.elements)
+        if has_menus and not page.truncated and (not short or short.redeem_marks(page.short_tree, page.elements)):
+            page.html, page.abridged = html, abridged
             return page
         del page
+    if abridged:
+        abridged.regret()
     return (yield from _parse_safely(html, url))
 
 
 def _parse_safely(html: bytes, url: str) -> Steps[Document]:
     html, truncated = make_safe(html)
     yield
-    # Events keep a <select> up to date after each option, which is quadratic.
-    tree = LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS)
+    tree = parse_tree(html)
     elements = mark_and_sort(tree)
     return Document(url, _base_url(elements["base"], url), html, tree, elements, truncated=truncated)
 
@@ -112,13 +134,8 @@ def robots_directives(values: Iterable[str], agent: str) -> tuple[bool, bool]:
             if colon and name not in _DIRECTIVES_WITH_VALUES and " " not in name:
                 is_ours, directive = name in (agent.lower(), "*", "robots"), rest
             if is_ours:
-                words.update(_directive_words(directive))
+                words.update(directive_words(directive))
     return "noindex" in words or "none" in words, "nofollow" in words or "none" in words
-
-
-def _directive_words(text: str) -> list[str]:
-    # The "none" of "max-image-preview: none" is a value.
-    return re.sub(r":\s*+[^\s,;]*+", " ", text.lower()).replace(",", " ").replace(";", " ").split()
 
 
 def _base_url(bases: list[LexborNode], url: str) -> str:
@@ -154,7 +171,7 @@ def _read_metas(page: Document, nodes: list[LexborNode], agent: str) -> dict[str
                 continue
             metas.setdefault(name, content)
             if name in ("robots", "x-robots-tag", agent):
-                words = _directive_words(content)
+                words = directive_words(content)
                 page.noindex |= "noindex" in words or "none" in words
                 page.nofollow |= "nofollow" in words or "none" in words
             elif name == "refresh" and key == "http-equiv" and page.refresh is None:
@@ -196,26 +213,9 @@ def _read_link_elements(page: Document, nodes: list[LexborNode]) -> None:
                 page.feeds.append(feed)
 
 
-def _read_anchors(page: Document, nodes: list[LexborNode], with_text: bool) -> None:
-    followed, refused = dict.fromkeys(page.hrefs), dict.fromkeys(page.nofollow_hrefs)
-    for node in nodes:
-        attributes = node.attributes
-        href = attributes.get("href") or (node.tag in ("frame", "iframe") and attributes.get("src"))
-        if not href:
-            continue
-        if "rel" in attributes and "nofollow" in _directive_words(attributes["rel"] or ""):
-            refused[href] = None
-        else:
-            followed[href] = None
-        if with_text and href not in page.anchors and len(page.anchors) < MAX_LINKS and (text := _anchor_text(node)):
-            page.anchors[href] = text
-    page.hrefs = list(followed)[:MAX_LINKS]
+def _add_anchors(page: Document, anchors: Anchors) -> None:
+    followed = dict.fromkeys(page.hrefs) | anchors.followed if page.hrefs else anchors.followed
+    refused = dict.fromkeys(page.nofollow_hrefs) | anchors.refused
+    page.hrefs, page.anchors = list(followed)[:MAX_LINKS], anchors.texts
     page.nofollow_hrefs = [href for href in refused if href not in followed][:MAX_LINKS]
     page.truncated |= max(len(followed), len(refused)) > MAX_LINKS
-
-
-def _anchor_text(node: LexborNode) -> str:
-    words = node.text()[: 10 * MAX_ANCHOR_CHARS].split()
-    if not words and (image := node.css_first("[alt]")):
-        words = (image.attrs.get("alt") or "").split()
-    return " ".join(words)[:MAX_ANCHOR_CHARS]

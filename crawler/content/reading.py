@@ -1,12 +1,15 @@
 """A reply, read once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from crawler.content.encoding import decode_text
 from crawler.content.html import Document, parse_html, read_refresh, robots_directives
+from crawler.content.known_menus import KnownMenus
 from crawler.content.sniff import kind_of
 from crawler.content.stepwise import Steps, Stepwise
+
+Header = Callable[[bytes], Sequence[bytes]]  # the values of a reply's header, by its name
 
 
 @dataclass(slots=True)
@@ -27,26 +30,26 @@ class Reading:
 
 @Stepwise
 def read_reply(
-    url: str,
-    content_type: str,
-    body: bytes,
-    robots_tags: Sequence[str],
-    agent: str,
-    *,
-    anchors: bool = False,
-    refresh: str = "",
+    url: str, header: Header, body: bytes, agent: str, *, anchors: bool = False, menus: KnownMenus | None = None
 ) -> Steps[Reading]:
-    """`body` is decompressed. `robots_tags` are the X-Robots-Tag headers, and `refresh` is the Refresh header."""
+    """`body` is decompressed."""
+    content_type = content_type_in(header)
     reading = Reading(url, kind_of(content_type, body), content_type, body)
-    if robots_tags:
-        reading.noindex, reading.nofollow = robots_directives(robots_tags, agent)
+    if tags := header(b"X-Robots-Tag"):
+        reading.noindex, reading.nofollow = robots_directives([tag.decode("latin-1") for tag in tags], agent)
     if reading.kind == "html":
-        document = reading.document = yield from parse_html.steps(body, url, content_type, agent=agent, anchors=anchors)
-        if refresh:
-            read_refresh(document, refresh, url)
+        steps = parse_html.steps(body, url, content_type, agent=agent, anchors=anchors, menus=menus)
+        document = reading.document = yield from steps
+        if refresh := header(b"Refresh"):
+            read_refresh(document, refresh[-1].decode("latin-1"), url)
         reading.title, reading.text = document.title, document.text
         reading.noindex |= document.noindex
         reading.nofollow |= document.nofollow
     elif reading.kind == "text":
         reading.text = decode_text(body, content_type)
     return reading
+
+
+def content_type_in(header: Header) -> str:
+    values = header(b"Content-Type")
+    return values[-1].decode("latin-1") if values else ""

@@ -22,28 +22,37 @@ _NO_FONT_SIZE = re.compile(r"font-size\s*+:\s*+0(?![.\d])")
 
 def extract_text(tree: LexborHTMLParser, elements: Elements) -> tuple[list[str], str]:
     """The visible blocks and the hidden text of a marked tree. What cannot be seen is removed from the tree."""
+    remove_unseen(elements)
+    body = tree.body
+    if body is None:
+        return [], ""
+    hidden = []
+    for node in find_hidden(body, elements):
+        hidden.append(node.text())
+        node.decompose(recursive=False)
+    for node in _outermost(elements["pre"]):
+        _keep_layout(node)
+    return _split_blocks(body.text_lexbor()), " ".join(" ".join(hidden).split())
+
+
+def remove_unseen(elements: Elements) -> None:
     stray_titles = [node for node in elements["title"] if node.parent and node.parent.tag != "head"]
     for node in elements["script"] + elements["unseen"] + stray_titles:
         node.decompose(recursive=False)
     for node in elements["iframe"]:
         if fallback := node.first_child:
             fallback.decompose(recursive=False)
-    body = tree.body
-    if body is None:
-        return [], ""
     # A short <noscript> asks for JavaScript. A long one is the page, for readers like us.
     for node in _outermost(elements["noscript"]):
         if len(node.text().strip()) <= _MAX_NOTICE_CHARS:
             node.decompose(recursive=False)
-    hidden = []
+
+
+def find_hidden(root: LexborNode, elements: Elements) -> list[LexborNode]:
+    """The outermost hidden elements. All that might have been hidden are listed as "styled"."""
     # A list of selectors costs more than a search for each.
-    elements["styled"] = body.css("[hidden],[style]" if body.css_first("[hidden]") else "[style]")
-    for node in _outermost([node for node in elements["styled"] if _is_hidden(node)]):
-        hidden.append(node.text())
-        node.decompose(recursive=False)
-    for node in _outermost(elements["pre"]):
-        _keep_layout(node)
-    return _split_blocks(body.text_lexbor()), " ".join(" ".join(hidden).split())
+    elements["styled"] = root.css("[hidden],[style]" if root.css_first("[hidden]") else "[style]")
+    return _outermost([node for node in elements["styled"] if _is_hidden(node)])
 
 
 def _outermost(nodes: list[LexborNode]) -> list[LexborNode]:

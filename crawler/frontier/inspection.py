@@ -11,7 +11,8 @@ from scrapy.http.request import NO_CALLBACK
 
 from crawler.config import Config
 from crawler.content.html import Document
-from crawler.content.reading import Reading, read_reply
+from crawler.content.known_menus import KnownMenus
+from crawler.content.reading import Reading, content_type_in, read_reply
 from crawler.content.spam import cloaked
 from crawler.content.stepwise import Steps, at_once
 from crawler.content.urls import origin_of
@@ -50,21 +51,16 @@ class Inspection:
         self._control, self._links, self._outbox, self._download = control, links, outbox, download
         self._agent = config.robots_token
         self._lockstep = lockstep
+        self._menus = KnownMenus()
         self._unshingled: list[Document] = []
         self._probes: set[asyncio.Task[None]] = set()
 
-    def _read(self, response: Response, *, parse: bool = True) -> Steps[Reading]:
-        content_type = (response.headers.get(b"Content-Type") or b"").decode("latin-1")
+    def _read(self, response: Response, menus: KnownMenus | None = None, *, parse: bool = True) -> Steps[Reading]:
+        url, header = response.url, response.headers.getlist
         if not parse or not 200 <= response.status < 300:
-            return Reading(response.url, "other", content_type, b"")
-        tags = [tag.decode("latin-1") for tag in response.headers.getlist(b"X-Robots-Tag")]
-        refresh = (response.headers.get(b"Refresh") or b"").decode("latin-1")
+            return Reading(url, "other", content_type_in(header), b"")
         anchors = self._control.strategy.needs_anchors
-        return (
-            yield from read_reply.steps(
-                response.url, content_type, response.body, tags, self._agent, anchors=anchors, refresh=refresh
-            )
-        )
+        return (yield from read_reply.steps(url, header, response.body, self._agent, anchors=anchors, menus=menus))
 
     def inspect(self, ticket: Ticket, response: Response) -> None:
         at_once(self._inspect(ticket, response))
@@ -74,8 +70,9 @@ class Inspection:
         return self._lockstep.run(self._inspect(ticket, response), len(response.body))
 
     def _inspect(self, ticket: Ticket, response: Response) -> Steps[None]:
-        details = ticket.details
-        reading = ticket.reading = yield from self._read(response, parse=details.kind != Kind.CHECK)
+        details, config = ticket.details, ticket.site.config
+        menus = None if config.recrawl_watch or config.recrawl_ignore else self._menus  # selectors search them too
+        reading = ticket.reading = yield from self._read(response, menus, parse=details.kind != Kind.CHECK)
         if details.kind not in (Kind.PAGE, Kind.REQUEST):
             return
         document = reading.document

@@ -24,6 +24,7 @@ from crawler.content.reading import Reading, read_reply
 from crawler.content.seeds import seed_url
 from crawler.content.urls import resolve, split_credentials
 from crawler.errors import InputError
+from crawler.frontier.redirects import location_of
 from crawler.spiders.search_state import Search, clues_in
 
 if TYPE_CHECKING:
@@ -131,7 +132,7 @@ class FieldsSpider(Spider):
 
     async def parse(self, response: Response, **kwargs: Any) -> list[Request | Item]:
         search: Search = kwargs["search"]
-        target = resolve(response.url, _header(response, "Location")) if b"Location" in response.headers else None
+        target = resolve(response.url, location) if (location := location_of(response)) else None
         if 200 <= response.status < 300:
             target = await self._read(search, response)
         elif not search.pages:
@@ -153,10 +154,8 @@ class FieldsSpider(Spider):
 
     async def _read(self, search: Search, response: Response) -> str | None:
         """Take the page's values and links. Returns where it forwards its reader, if it does."""
-        tags = [tag.decode("latin-1") for tag in response.headers.getlist("X-Robots-Tag")]
         agent = (self.settings["ROBOTSTXT_USER_AGENT"] or self.settings["USER_AGENT"] or "").partition("/")[0]
-        content_type, refresh = _header(response, "Content-Type"), _header(response, "Refresh")
-        reading = read_reply(response.url, content_type, response.body, tags, agent, anchors=True, refresh=refresh)
+        reading = read_reply(response.url, response.headers.getlist, response.body, agent, anchors=True)
         found = await self._background.run(self._fields_of, reading)
         for name, value in found.items():
             if value and not search.record.get(name):
@@ -205,7 +204,3 @@ class FieldsSpider(Spider):
         counts = [(self.crawler.stats.get_value(f"fields/{result}"), result) for result in _RESULTS]
         if written := ", ".join(f"{count:,} {result}" for count, result in counts if count):
             say(self.settings, f"Records: {written}.")
-
-
-def _header(response: Response, name: str) -> str:
-    return (response.headers.get(name) or b"").decode(errors="replace")

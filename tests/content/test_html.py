@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scrapy.http import Headers
 
 from crawler.content import html
 from crawler.content.html import parse_html, robots_directives
@@ -174,5 +175,6 @@ def test_any_markup_gives_clean_blocks(pieces):
     ],
 )
 def test_a_refresh_header_is_read_against_the_replys_own_url(html, refresh, hrefs):
-    page = read_reply("http://a.test/a/b", "text/html", html.encode(), [], "bot", refresh="5; url=next").document
+    headers = Headers({"Content-Type": "text/html", "Refresh": "5; url=next"})
+    page = read_reply("http://a.test/a/b", headers.getlist, html.encode(), "bot").document
     assert (page.refresh, page.hrefs) == (refresh, hrefs)

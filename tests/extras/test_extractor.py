@@ -9,6 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from scrapy.http import Headers
 
 from crawler.content import extras
 from crawler.content.extras import Extractor
@@ -22,7 +23,8 @@ RUNAWAY = "[fields]\nslow = { regex = '(a+)+b' }\nheading = 'h1'\n"
 
 
 def reading(body, content_type="text/html; charset=utf-8", tags=()):
-    return read_reply("http://a.test/d/p", content_type, body.encode() if isinstance(body, str) else body, tags, "us")
+    headers = Headers({"Content-Type": content_type, "X-Robots-Tag": list(tags)})
+    return read_reply("http://a.test/d/p", headers.getlist, body.encode() if isinstance(body, str) else body, "us")
 
 
 @pytest.fixture(scope="module")

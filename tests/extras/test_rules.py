@@ -1,8 +1,8 @@
 import msgspec
 import pytest
 
+from crawler.content.html import parse_html
 from crawler.content.matching import read_field
-from crawler.content.reading import read_reply
 from crawler.content.rules import read_rules
 from crawler.content.steps import Subject
 from crawler.errors import InputError
@@ -43,7 +43,7 @@ def load(tmp_path):
     ],
 )
 def test_a_rule(load, rule, expected):
-    document = read_reply("http://a.test/", "text/html", PAGE.encode(), (), "").document
+    document = parse_html(PAGE.encode(), "http://a.test/")
     rules = msgspec.to_builtins(load(f"[fields]\nx = {rule}").general["x"])
     assert read_field(Subject("", document.html, document.text), rules) == expected
 

@@ -122,7 +122,7 @@ def _image_paths(document: Document) -> list[str]:
     """A photograph's page may have no words. Queries are ignored, since counters and captchas vary them."""
     if not document.elements["img"]:
         return []
-    sources = [image.attrs.get("src") or "" for image in document.tree.tags("img")[:_MAX_IMAGES]]
+    sources = [image.attrs.get("src") or "" for image in document.short_tree.tags("img")[:_MAX_IMAGES]]
     return [source.partition("?")[0].partition(";")[0] for source in sources if not source.startswith("data:")]
 
 
