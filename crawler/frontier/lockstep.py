@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 # A group's trees are all in memory at once, at about ten times this, and the event loop waits for the whole group.
 _MAX_GROUP_BYTES = 2_500_000
+# A reply that came while the others were being received needs two turns of the loop to get here.
+_TURNS_TO_GATHER = 2
 _DONE = object()
 
 
@@ -30,9 +32,15 @@ class Lockstep:
         """`steps` yields wherever other pages may catch up."""
         loop = asyncio.get_running_loop()
         if not self._waiting:
-            loop.call_soon(self._run_group)
+            loop.call_soon(self._gather, _TURNS_TO_GATHER)
         self._waiting.append(_Work(steps, size_bytes, copy_context(), done := loop.create_future()))
         return done
+
+    def _gather(self, turns: int) -> None:
+        if turns:
+            asyncio.get_running_loop().call_soon(self._gather, turns - 1)
+        else:
+            self._run_group()
 
     def _run_group(self) -> None:
         group, size_bytes = [], 0

@@ -8,7 +8,7 @@ from crawler.frontier.lockstep import Lockstep
 owner = ContextVar("owner")
 
 
-def run_together(sizes, failing="", cancelled=""):
+def run_together(sizes, failing="", cancelled="", late=""):
     """Each page has two steps. Returns the steps as they ran, and each page's outcome."""
     log = []
 
@@ -21,6 +21,8 @@ def run_together(sizes, failing="", cancelled=""):
 
     async def page(lockstep, name):
         owner.set(name)
+        for _ in range(2 * (name in late)):
+            await asyncio.sleep(0)
         done = lockstep.run(steps(name), sizes[name])
         if name in cancelled:
             done.cancel()
@@ -37,6 +39,10 @@ def run_together(sizes, failing="", cancelled=""):
 
 def test_pages_that_come_together_take_each_step_in_turn_and_in_their_own_contexts():
     assert run_together({"a": 1, "b": 1}) == ("a1 b1 a2 b2 a. b.", [None, None])
+
+
+def test_a_page_that_is_a_moment_late_joins_the_group():
+    assert run_together({"a": 1, "b": 1}, late="b")[0] == "a1 b1 a2 b2 a. b."
 
 
 def test_large_pages_are_let_go_before_the_next_is_begun():
