@@ -37,16 +37,16 @@ def named_boxes(root: LexborNode) -> dict[str, list[LexborNode]]:
     """Grouped by kind."""
     kinds = defaultdict(list)
     for node in islice(root.traverse(), 1, MAX_ELEMENTS):
-        if (tag_id := node.tag_id) not in _CANDIDATES:
+        if (kind := _CANDIDATES.get(node.tag_id)) is None:
             continue
-        kind = None
         if attributes := node.attributes:
-            kind = _by_class[attributes.get("class")]
-            if not kind and "id" in attributes:
-                kind = _by_id[attributes["id"]]
-            if not kind and "role" in attributes:
-                kind = _ROLES.get(attributes["role"] or "")
-        if kind or (kind := _CANDIDATES[tag_id]):
+            kind = (
+                _by_class[attributes.get("class")]
+                or ("id" in attributes and _by_id[attributes["id"]])
+                or ("role" in attributes and _ROLES.get(attributes["role"] or ""))
+                or kind
+            )
+        if kind:
             kinds[kind].append(node)
     return kinds
 

@@ -46,8 +46,8 @@ _NAMES_AN_EVENT = re.compile(
     rb"\b(?:ends?|ending|starts?|starting|begins?|deadline|due|opens?|clos(?:es?|ing)|expir\w{1,5}|until|depart\w{0,4}"
     rb"|arriv\w{1,4}|scheduled|launch\w{0,2}|published|released?|effective|event|meeting|moved|held)\b[^.|]{0,30}$"
 )
-_SPACE = ord(" ")
-_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+_SPACE = np.uint8(ord(" "))
+_TO_SHAPE = bytes.maketrans(b"123456789\v", b"000000000 ").lower()
 
 
 class _Rule(NamedTuple):
@@ -65,10 +65,10 @@ def _rule(cues: str, *patterns: str, needs: str = "") -> _Rule:
 _compiled = cache(re.compile)  # on first need, since most crawls meet few of the cues
 
 
-# Digits are zeros in the text where cues are sought.
+# Cues are sought in the text's shape: lower case, with digits as zeros and the edges of inline elements as spaces.
 _AGES = [
     _rule(
-        " ago|\vago",
+        " ago",
         rf"\b(?:about |less than |over |almost )?(?:{_AGE}[.,]? (?:and )?){{1,3}}ago\b",
         r"\b(?:a )?(?:moments?|seconds) ago\b",
     ),
@@ -135,11 +135,10 @@ _AGE_CUES, _ALL_CUES = (Cues(cue for rule in rules for cue in rule.cues) for rul
 
 def without_noise(text: bytes) -> bytes:
     """The text with its noise cut out and its white space made uniform."""
-    lowered = text.lower()
-    shape = lowered.translate(_DIGITS_AS_ZERO)
+    shape = text.translate(_TO_SHAPE)
     places = (_ALL_CUES if b"0" in shape else _AGE_CUES).find(shape)
     rules = [rule for rule in _AGES + _NUMBERS if not places.keys().isdisjoint(rule.cues)] if places else []
-    kept, position = [], 0
+    kept, position, lowered = [], 0, text.lower() if rules else b""
     for start, end in sorted(span for rule in rules for span in _matches(rule, places, lowered, shape)):
         kept.append(text[position:start])
         position = max(position, end)
@@ -149,9 +148,11 @@ def without_noise(text: bytes) -> bytes:
 
 def _single_spaced(text: bytes) -> bytes:
     """Several times faster than splitting into words."""
-    codes = np.maximum(np.frombuffer(text, np.uint8), _SPACE)
-    is_visible = codes != _SPACE
-    return bytes(codes[1:][is_visible[1:] | is_visible[:-1]].data)
+    codes = np.frombuffer(text, np.uint8)
+    is_visible = codes > _SPACE
+    kept = codes[1:][is_visible[1:] | is_visible[:-1]]
+    # Against one number, numpy would not use vector instructions.
+    return bytes(np.maximum(kept, np.frombuffer(b" " * len(kept), np.uint8)).data)
 
 
 def _matches(rule: _Rule, places: dict[bytes, list[int]], lowered: bytes, shape: bytes) -> Iterator[tuple[int, int]]:

@@ -91,9 +91,9 @@ def _words_in(raw: bytes) -> Words:
     lengths = ends - starts
     eights: NDArray[np.uint64] = np.ndarray(len(raw) - 7, "<u8", raw, strides=(1,))
     used = _FIRST_BYTES.take(lengths, mode="clip")
-    head, tail = eights[starts], eights[np.maximum(starts, ends - 8)]
-    head &= used
-    tail &= used
+    head = eights[starts] & used
+    tail, long = head.copy(), (lengths > 8).nonzero()[0]
+    tail[long] = eights[ends[long] - 8]
     # Of the bytes in words, only digits have neither of the two top bits.
     used &= _BIT_6_OF_EACH_BYTE
     has_digit = (head | (head >> _ONE)) & used != used
