@@ -2,13 +2,11 @@
 
 import re
 from collections import defaultdict
-from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
 from crawler.content.elements import tag_id_of
 
-MAX_ELEMENTS = 100_000
 MAX_NAME_CHARS = 200
 _MAX_CACHED = 8192
 
@@ -17,6 +15,7 @@ _CANDIDATES = {
     **{tag_id_of(tag): tag for tag in ("nav", "aside", "footer")},
     **{tag_id_of(tag): "" for tag in ("div", "section", "ul", "ol", "p", "blockquote", "ins", "span", "small", "td")},
 }
+_LINK_ID = tag_id_of("a")
 _ROLES = {"navigation": "nav", "complementary": "aside", "contentinfo": "footer", "timer": "clock"}
 _BOX_NAME = re.compile(
     r"\b(related|recommend(?:ed|ations?)|suggest(?:ed|ions)|trending|popular|most (?:read|viewed)|also (?:like|read)"
@@ -33,11 +32,14 @@ _DESCRIBES_CONTENT = re.compile(r"^(?:has|with|no|is|tag|category)\b|\b(?:price|
 _WORD_BREAK = re.compile(r"[-_]+|(?<=[a-z])(?=[A-Z0-9])")
 
 
-def named_boxes(root: LexborNode) -> dict[str, list[LexborNode]]:
-    """Grouped by kind."""
-    kinds = defaultdict(list)
-    for node in islice(root.traverse(), 1, MAX_ELEMENTS):
-        if (kind := _CANDIDATES.get(node.tag_id)) is None:
+def boxes_and_anchors(root: LexborNode) -> tuple[dict[str, list[LexborNode]], list[LexborNode]]:
+    """The boxes are grouped by kind. The anchors come almost free with the same walk."""
+    kinds, anchors, nodes = defaultdict(list), [], root.traverse()
+    next(nodes)
+    for node in nodes:
+        if (kind := _CANDIDATES.get(tag_id := node.tag_id)) is None:
+            if tag_id == _LINK_ID:
+                anchors.append(node)
             continue
         if attributes := node.attributes:
             kind = (
@@ -48,7 +50,7 @@ def named_boxes(root: LexborNode) -> dict[str, list[LexborNode]]:
             )
         if kind:
             kinds[kind].append(node)
-    return kinds
+    return kinds, anchors
 
 
 class _KindsByName(dict[str | None, str | None]):

@@ -5,7 +5,7 @@ import re
 from selectolax.lexbor import LexborNode
 
 from crawler.content.box_labels import labelled_boxes
-from crawler.content.box_names import named_boxes
+from crawler.content.box_names import boxes_and_anchors
 from crawler.content.elements import Elements
 from crawler.content.region import Inside, Region, outermost
 
@@ -28,7 +28,8 @@ def content_of(body: LexborNode, elements: Elements, ignored: list[LexborNode]) 
     if len(region.text()) < MIN_MAIN_CHARS and len(region.text().strip()) < MIN_MAIN_SHARE * len(body.text()):
         region = Region(body, ignored)
     limit = MAX_BOX_SHARE * len(region.text())
-    for kind, boxes in named_boxes(region.root).items():
+    kinds, region.anchors = boxes_and_anchors(region.root)
+    for kind, boxes in kinds.items():
         _cut(region, kind, boxes, limit)
     _cut(region, "labelled", labelled_boxes(region), limit)
     return region

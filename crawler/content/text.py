@@ -50,8 +50,12 @@ def remove_unseen(elements: Elements) -> None:
 
 def find_hidden(root: LexborNode, elements: Elements) -> list[LexborNode]:
     """The outermost hidden elements. All that might have been hidden are listed as "styled"."""
-    # A list of selectors costs more than a search for each.
-    elements["styled"] = root.css("[hidden],[style]" if root.css_first("[hidden]") else "[style]")
+    # A search of the bytes costs less than one of the tree, and a list of selectors more than a search for each.
+    html = root.parser.raw_html.lower()
+    if b"hidden" in html and root.css_first("[hidden]"):
+        elements["styled"] = root.css("[hidden],[style]")
+    elif b"style" in html:
+        elements["styled"] = root.css("[style]")
     return _outermost([node for node in elements["styled"] if _is_hidden(node)])
 
 

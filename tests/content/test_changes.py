@@ -57,6 +57,7 @@ NOISE = [
     ("<p>Viewed by {} people</p>", "3", "4"),
     ('<a href="/next?zq={}">Next</a>', "k3j9x0q2m7zp", "w8e1r5t6y2ui"),
     ("<p>vor {}</p>", "59 Minuten", "1 Stunde"),
+    ("<p>vor<b>{}</b></p>", "59 Minuten", "1 Stunde"),
     ("<p>{}前</p>", "59分钟", "1小时"),
     ("<p>By Ann · {} views · 3 comments</p>", "999", "1.2K"),
     ("<p>Views: <b>{}</b></p>", "999", "1,000"),
