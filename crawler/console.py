@@ -8,6 +8,8 @@ from scrapy.settings import BaseSettings
 
 logger = logging.getLogger("crawler")
 
+RERUN = "run the same command"  # how to carry on, unless a feed stands in the way
+
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
 

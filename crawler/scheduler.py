@@ -52,27 +52,25 @@ class Scheduler(BaseScheduler):
     def _prepare(self, spider: Spider) -> None:
         engine, frontier, self._spider = self._crawler.engine, self._frontier, spider
         frontier.output.feeds = FeedFlusher(self._crawler)
-        frontier.output.feeds.check()
+        self._guard_feeds(spider)
         frontier.plan.anew_if_finished = not _persists_by_choice(self._crawler)
         if prepare := getattr(spider, "prepare_frontier", None):
             prepare(frontier)
         else:
             frontier.plan.arguments = _argument_hashes(spider)
-            frontier.plan.guards_feeds = getattr(spider, "guards_feeds", False)
-        self._guard_feeds()
         frontier.leases.limits_waiting_pages = not frontier.plan.reads_pages
         frontier.gate.wake_engine = hooks.waker(engine)
         frontier.sync.is_seeding = lambda: hooks.is_starting(engine)
         hooks.start_requests_with(engine, Journeys(self._crawler, frontier, self.next_request).start_next)
         hooks.on_closing(engine, frontier.begin_stop)
 
-    def _guard_feeds(self) -> None:
+    def _guard_feeds(self, spider: Spider) -> None:
         crawler, output = self._crawler, self._frontier.output
-        check_feeds(crawler, output.later_feeds)
-        feeds = configured_feeds(crawler.settings) | output.later_feeds
-        if self._frontier.plan.guards_feeds:
-            check_appending(crawler, feeds)
-        if not can_run_again(crawler, feeds):
+        files = check_feeds(crawler, configured_feeds(crawler.settings) | output.later_feeds)
+        # Other projects' spiders add to a JSON or XML feed, as they do in Scrapy.
+        if getattr(spider, "guards_feeds", False):
+            check_appending(files)
+        if not can_run_again(files):
             output.rerun += " with a new name for the feed"
 
     def close(self, reason: str) -> Deferred[None]:

@@ -14,7 +14,7 @@ from scrapy.utils.log import failure_to_exc_info
 from twisted.python.failure import Failure
 
 from crawler.config.values import checked, choice
-from crawler.console import printable, say
+from crawler.console import RERUN, printable, say
 from crawler.errors import CrawlError, InputError
 from crawler.tuning import tune_memory
 
@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 
 class Command(ScrapyCrawl):
-    _rerun = "run the same command"
+    _rerun = RERUN
 
     def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
         super().process_options(args, opts)

@@ -4,9 +4,8 @@ import codecs
 import io
 import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlparse
 
 from scrapy.crawler import Crawler
@@ -38,8 +37,17 @@ def configured_feeds(settings: Settings) -> Feeds:
     return {uri: feed_complete_default_values_from_settings(options, settings, uri) for uri, options in feeds.items()}
 
 
-def check_feeds(crawler: Crawler, feeds: Feeds) -> None:
-    """Creates nothing and changes nothing."""
+class ReusedFile(NamedTuple):
+    """A feed's file that the same command would write to again."""
+
+    path: Path
+    format: str
+    overwrite: bool
+
+
+def check_feeds(crawler: Crawler, feeds: Feeds) -> list[ReusedFile]:
+    """Raise InputError for a feed that cannot work, where Scrapy would crawl on without any. Changes nothing."""
+    reused = []
     for uri, options in feeds.items():
         try:
             _check_exporter(crawler, options)
@@ -50,27 +58,23 @@ def check_feeds(crawler: Crawler, feeds: Feeds) -> None:
         except Exception as error:  # Exporters and storages may be anyone's, and raise anything.
             cause = str(error).replace(uri, without_credentials(uri))
             raise InputError(f"Cannot write the feed {without_credentials(uri)}: {cause}") from error
+        if path and is_regular(path) and not _TIME_PLACEHOLDER.search(uri):
+            reused.append(ReusedFile(path, options["format"], bool(options.get("overwrite"))))
+    return reused
 
 
-def check_appending(crawler: Crawler, feeds: Feeds) -> None:
-    """Scrapy would write a second document after the first. Call `check_feeds` before this."""
-    for path, options in _reused_files(crawler, feeds):
-        if options["format"] in _DOCUMENTS and not options.get("overwrite") and path.exists() and path.stat().st_size:
-            kind = options["format"].upper()
-            raise InputError(f"Adding to {path} would leave it invalid {kind}: name another file, or use .jsonl")
+def check_appending(files: list[ReusedFile]) -> None:
+    """Scrapy would write a second document after the first."""
+    for path, kind, overwrite in files:
+        if kind in _DOCUMENTS and not overwrite and path.exists() and path.stat().st_size:
+            raise InputError(
+                f"Adding to {path} would leave it invalid {kind.upper()}: name another file, or use .jsonl"
+            )
 
 
-def can_run_again(crawler: Crawler, feeds: Feeds) -> bool:
+def can_run_again(files: list[ReusedFile]) -> bool:
     """False if a second run would empty a feed, or add to a JSON or XML document."""
-    return not any(
-        options["format"] in _DOCUMENTS or options.get("overwrite") for _, options in _reused_files(crawler, feeds)
-    )
-
-
-def _reused_files(crawler: Crawler, feeds: Feeds) -> Iterator[tuple[Path, dict[str, Any]]]:
-    for uri, options in feeds.items():
-        if not _TIME_PLACEHOLDER.search(uri) and (path := _local_path(crawler, uri, options)) and is_regular(path):
-            yield path, options
+    return not any(file.format in _DOCUMENTS or file.overwrite for file in files)
 
 
 def _component(settings: Settings, setting: str, kind: str, name: str | None) -> Any:

@@ -9,7 +9,7 @@ from scrapy.extensions.feedexport import FeedExporter, FeedSlot, FileFeedStorage
 from scrapy.extensions.postprocessing import PostProcessingManager
 from scrapy.utils.defer import ensure_awaitable
 
-from crawler.feeds.checks import check_feeds, configured_feeds, without_credentials
+from crawler.feeds.checks import configured_feeds, without_credentials
 from crawler.feeds.storage import sync_file
 
 _MAX_REMEMBERED_PLACES = 20
@@ -30,10 +30,6 @@ class FeedFlusher:
         else:
             crawler.signals.connect(self._watch, signals.spider_opened)
             self._watch()
-
-    def check(self) -> None:
-        """Raise InputError for a feed that cannot work. Scrapy would crawl on without any feed."""
-        check_feeds(self._crawler, configured_feeds(self._crawler.settings))
 
     def flush(self) -> None:
         """Push local and stdout feeds to the OS. Raises OSError from the first failure of any feed onwards."""

@@ -18,9 +18,7 @@ _ITEMS_PER_FLUSH = 200
 class OfflineFeeds:
     def __init__(self, crawler: Crawler) -> None:
         """Refuses a feed that cannot work, and opens none yet."""
-        feeds = configured_feeds(crawler.settings)
-        check_feeds(crawler, feeds)
-        check_appending(crawler, feeds)
+        check_appending(check_feeds(crawler, configured_feeds(crawler.settings)))
         self._crawler = crawler
         self._exporter = FeedExporter.from_crawler(crawler)
         self._flusher = FeedFlusher(crawler, self._exporter)

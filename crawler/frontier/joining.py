@@ -36,7 +36,6 @@ class Plan:
     """What the spider asks of the crawl."""
 
     reads_pages: bool = False  # it is `web`, or built on it
-    guards_feeds: bool = False  # it refuses to add to a JSON or XML feed; other projects' spiders do as in Scrapy
     fresh: bool = False
     anew_if_finished: bool = False
     only_joins: bool = False  # it is part of a run that has begun, and may have ended just before it came
@@ -79,8 +78,9 @@ def join(store: Store, config: Config, plan: Plan, control: Control, worker: str
         control.apply(control.read(store))
         store.sync(Batch(Heartbeat(worker, seeding=True), config.frontier_lease_seconds, horizon=store.now()))
         totals = store.totals()
-    if not totals.counts[Status.QUEUED]:
-        messages = [message for message in messages if "`scrapy reorder " not in message]
+    earlier, order = meta.get(ORDER), changes[ORDER]
+    if earlier and earlier != order and totals.counts[Status.QUEUED]:
+        messages.append(f"Queued URLs keep the scores that {earlier} gave them; `scrapy reorder {order}` redoes them.")
     return totals, messages
 
 
@@ -150,10 +150,6 @@ def _options(meta: dict[str, str], config: Config, plan: Plan) -> tuple[dict[str
     order, topic = meta.get(ORDER, DEFAULT_ORDER), plan.topic or meta.get(TOPIC)
     wanted = config.crawl_order or ("focused" if plan.topic else "")
     if wanted and wanted != meta.get(_ORDER_SETTING):
-        if ORDER in meta and wanted != order:
-            messages.append(
-                f"Queued URLs keep the scores that {order} gave them; `scrapy reorder {wanted}` redoes them."
-            )
         order = changes[_ORDER_SETTING] = wanted
     load_strategy(order, topic)
     return changes | {ORDER: order, TOPIC: topic}, messages

@@ -9,6 +9,7 @@ from crawler.archive.upload import Uploader
 from crawler.archive.writer import ArchiveWriter
 from crawler.config import Config
 from crawler.config.defaults import VERSION
+from crawler.console import RERUN
 from crawler.errors import CrawlError
 from crawler.feeds.checks import Feeds
 from crawler.feeds.flush import FeedFlusher
@@ -29,7 +30,7 @@ class Output:
         self._config = config
         self.feeds: FeedFlusher | None = None
         self.later_feeds: Feeds = {}  # of the workers that start once this one has joined the crawl
-        self.rerun = "run the same command"  # how to carry on, for messages
+        self.rerun = RERUN
         self.crawl_id = ""  # differs after the crawl was started over
         self._archive: ArchiveWriter | None = None
         self._uploader: Uploader | None = None

@@ -102,7 +102,6 @@ class WebArguments:
         scope = {"mode": self.scope, "allow": self.allow, "deny": self.deny, "media": self.media}
         return Plan(
             reads_pages=True,
-            guards_feeds=True,
             fresh=self.fresh,
             # These may get their seeds later, from Redis or from `scrapy seed`.
             needs_seeds=not (config.uses_redis or config.recrawl_continuous),

@@ -29,6 +29,7 @@ _MAX_SEED_REFRESH_SECONDS = 10
 
 class WebSpider(Spider):
     name = "web"
+    guards_feeds = True  # refuse to add to a JSON or XML feed
 
     def __init__(self, name: str | None = None, **arguments: Any) -> None:
         super().__init__(name, **arguments)

@@ -10,6 +10,7 @@ from scrapy import Spider, signals
 from scrapy.crawler import Crawler
 
 from crawler.errors import InputError
+from crawler.feeds.checks import check_feeds, configured_feeds
 from crawler.feeds.flush import FeedFlusher
 
 needs_dev_full = pytest.mark.skipif(not os.path.exists("/dev/full"), reason="this system has no /dev/full")
@@ -45,6 +46,9 @@ class Crawl:
         self.feeds = FeedFlusher(self.crawler)
         self.crawler._apply_settings()
 
+    def check_feeds(self):
+        check_feeds(self.crawler, configured_feeds(self.crawler.settings))
+
     async def send(self, signal, **arguments):
         await self.crawler.signals.send_catch_log_async(signal, spider=self.crawler.spider, **arguments)
 
@@ -71,7 +75,7 @@ def in_a_loop(test):
 @in_a_loop
 async def test_flush_puts_every_item_in_the_file_once(tmp_path):
     crawl = Crawl(tmp_path / "%(name)s.jsonl")
-    crawl.feeds.check()
+    crawl.check_feeds()
     await crawl.scrape({"a": 1}, {"a": object()}, {"a": 2})
     crawl.feeds.flush()
     crawl.feeds.sync()
@@ -130,7 +134,7 @@ async def test_a_remote_failure_is_reported_without_credentials():
 @in_a_loop
 async def test_a_crawl_may_have_no_feed():
     crawl = Crawl(None)
-    crawl.feeds.check()
+    crawl.check_feeds()
     await crawl.scrape({"a": 1})
     crawl.feeds.flush()
     assert crawl.feeds.paths() == []
@@ -153,5 +157,5 @@ async def test_check_names_what_is_wrong(tmp_path, monkeypatch, uri, options, ca
     monkeypatch.chdir(tmp_path)
     (tmp_path / "taken").touch()
     with pytest.raises(InputError, match=cause):
-        Crawl(uri, **options).feeds.check()
+        Crawl(uri, **options).check_feeds()
     assert os.listdir() == ["taken"]
