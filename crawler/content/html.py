@@ -58,7 +58,7 @@ class Document:
     def tree(self) -> LexborHTMLParser:
         """Without what cannot be seen, and with the marks of `elements.py`. An abridged page is parsed again."""
         if self.abridged:
-            self.abridged.regret()
+            self.abridged.charge_second_parse()
             whole = parse_html(self.html, self.url, "text/html; charset=utf-8")
             self.short_tree, self.elements, self.abridged = whole.short_tree, whole.elements, None
         return self.short_tree
@@ -111,7 +111,7 @@ def _parse(html: bytes, url: str, menus: KnownMenus | None) -> Steps[Document]:
             return page
         del page
     if abridged:
-        abridged.regret()
+        abridged.charge_second_parse()
     return (yield from _parse_safely(html, url))
 
 

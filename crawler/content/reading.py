@@ -8,6 +8,7 @@ from crawler.content.html import Document, parse_html, read_refresh, robots_dire
 from crawler.content.known_menus import KnownMenus
 from crawler.content.sniff import kind_of
 from crawler.content.stepwise import Steps, Stepwise
+from crawler.content.urls import decode_url
 
 Header = Callable[[bytes], Sequence[bytes]]  # the values of a reply's header, by its name
 
@@ -41,7 +42,7 @@ def read_reply(
         steps = parse_html.steps(body, url, content_type, agent=agent, anchors=anchors, menus=menus)
         document = reading.document = yield from steps
         if refresh := header(b"Refresh"):
-            read_refresh(document, refresh[-1].decode("latin-1"), url)
+            read_refresh(document, decode_url(refresh[-1]), url)
         reading.title, reading.text = document.title, document.text
         reading.noindex |= document.noindex
         reading.nofollow |= document.nofollow

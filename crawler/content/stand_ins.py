@@ -6,6 +6,7 @@ that is self-contained, and only in a place where the parser would have read the
 
 import os
 import re
+import sys
 from html import escape
 from typing import NamedTuple
 
@@ -19,22 +20,35 @@ from crawler.content.text import find_hidden, remove_unseen
 _WRAPPERS = ("html", "body", "div", "header", "footer", "aside", "section", "nav", "span")
 _OPEN_WRAPPERS = "".join(f"<{tag}>" for tag in _WRAPPERS).encode()
 _PLAIN_GROUPS = {"anchor", "area", "img", "unseen", "title"}
-# These act on the rest of the page, or it acts on them, or they are sought in its bytes.
-_FAR_REACHING = re.compile(
-    rb"</?(?:html|body|frameset|form|t(?:able|body|foot|[dhr])\b|caption|col(?:group)?\b)|datePublished", re.IGNORECASE
-)
+# These act on the rest of the page, or it acts on them.
+_FAR_REACHING = re.compile(rb"</?(?:html|body|frameset|form|t(?:able|body|foot|[dhr])\b|caption|col(?:group)?\b)")
 _HIDDEN_START, _HIDDEN_END, _END = (os.urandom(12).hex() for _ in range(3))
 _MAX_STYLES = 20
 
 
 class StandIn(NamedTuple):
+    tag: str  # the menu's
+    href: str
     markup: bytes
     anchors: Anchors
+    size_bytes: int  # in memory, roughly
+
+    def fits_at(self, area: LexborNode) -> bool:
+        """An <area> reopens any formatting that was left unclosed before it, which then shows among its ancestors."""
+        ancestor = area.parent
+        if ancestor is None or ancestor.tag != self.tag or area.prev:
+            return False
+        while ancestor is not None and ancestor.is_element_node:
+            if (tag := ancestor.tag or "") not in _WRAPPERS and "-" not in tag:
+                return False
+            ancestor = ancestor.parent
+        return True
 
 
-def stand_in_for(tag: bytes, content: bytes, href: str) -> StandIn | None:
+def stand_in_for(tag: str, content: bytes, href: str) -> StandIn | None:
     """For what lies between a menu's start and end tags. None if nothing can stand in for it."""
-    if _FAR_REACHING.search(content) or not (menu := _parse_alone(tag, content)):
+    is_plain = not (_FAR_REACHING.search(content.lower()) or b"datePublished" in content)
+    if not (is_plain and (menu := _parse_alone(tag.encode(), content))):
         return None
     tree = menu.parser
     elements = mark_and_sort(tree)
@@ -53,10 +67,12 @@ def stand_in_for(tag: bytes, content: bytes, href: str) -> StandIn | None:
         return None
     parts = [
         f'<area href="{href}">{text}',
-        *(f'<img src="{escape(image.attrs.get("src") or "")}">' for image in tree.tags("img")),
-        *(f'<span style="{escape(style)}"></span>' for style in styles if style),  # the spam check reads these
+        *(f"<img src={_quoted(image.attrs.get('src'))}>" for image in tree.tags("img")),
+        *(f"<span style={_quoted(style)}></span>" for style in styles if style),  # the spam check reads these
     ]
-    return StandIn("".join(parts).encode(), anchors)
+    markup = "".join(parts).encode()
+    kept = [markup, *anchors, *anchors.followed, *anchors.refused, *anchors.texts.values()]
+    return StandIn(tag, href, markup, anchors, sum(map(sys.getsizeof, kept)))
 
 
 def _parse_alone(tag: bytes, content: bytes) -> LexborNode | None:
@@ -69,11 +85,5 @@ def _parse_alone(tag: bytes, content: bytes) -> LexborNode | None:
     return menu if menu and menu.next and menu.next.id == _END else None
 
 
-def is_in_plain_place(area: LexborNode) -> bool:
-    """An <area> reopens any formatting that was left unclosed before it, which then shows among its ancestors."""
-    ancestor = area.parent
-    while ancestor is not None and ancestor.is_element_node:
-        if (tag := ancestor.tag or "") not in _WRAPPERS and "-" not in tag:
-            return False
-        ancestor = ancestor.parent
-    return True
+def _quoted(value: str | None) -> str:
+    return '"' + escape(value or "").replace("\r", "&#13;") + '"'

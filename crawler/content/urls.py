@@ -2,13 +2,13 @@
 
 Invariant: the canonical URL is only a key. A URL is fetched as it was linked.
 
-Only `resolve` and `parse_url` accept arbitrary text. The rest expect a URL that one of them returned.
+Only `decode_url`, `resolve` and `parse_url` accept arbitrary text. The rest expect a URL that one of them returned.
 """
 
 import re
 import string
 from hashlib import blake2b
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 # ada-url's Python wrapper registers a finaliser for each URL, which costs more than the parsing.
 from ada_url._ada_wrapper import ffi, lib  # type: ignore[import-not-found]
@@ -16,6 +16,7 @@ from ada_url._ada_wrapper import ffi, lib  # type: ignore[import-not-found]
 from crawler.content.domains import registered_domain
 
 __all__ = [
+    "decode_url",
     "hash_key",
     "host_of",
     "is_media",
@@ -105,6 +106,14 @@ def host_of(url: str) -> str:
     if ":" in host and host[-1] != "]":
         host = host.rpartition(":")[0]
     return host.removesuffix(".")
+
+
+def decode_url(header: bytes) -> str:
+    """A header that names a URL. Bytes that are not UTF-8 are escaped, and so go back to the server as they came."""
+    try:
+        return header.decode()
+    except UnicodeDecodeError:
+        return quote(header, safe=bytes(range(32, 127)))
 
 
 def origin_of(url: str) -> str:

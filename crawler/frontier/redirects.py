@@ -1,12 +1,10 @@
 """A redirect goes through the frontier, so that each hop meets the scope, robots.txt and its own site's delay."""
 
-from urllib.parse import quote
-
 from msgspec.structs import replace
 from scrapy.http import Response
 
 from crawler.config import Config
-from crawler.content.urls import host_of, resolve, split_credentials
+from crawler.content.urls import decode_url, host_of, resolve, split_credentials
 from crawler.frontier.control import Control
 from crawler.frontier.links import Links, check_key
 from crawler.frontier.outbox import Outbox
@@ -15,16 +13,12 @@ from crawler.model import PRIORITY_STEP, Details, Kind, Link, Status, shorten
 from crawler.store.base import SCOPE_LOG
 
 _STATUSES = frozenset({301, 302, 303, 307, 308})
-_ASCII = "".join(map(chr, range(32, 127)))
 
 
 def location_of(response: Response) -> str | None:
     if response.status not in _STATUSES or not (location := response.headers.get(b"Location")):
         return None
-    try:
-        return location.decode()
-    except UnicodeDecodeError:
-        return quote(location, safe=_ASCII)
+    return decode_url(location)
 
 
 class Redirects:

@@ -4,8 +4,10 @@ import random
 
 import pytest
 
-from crawler.content import known_menus
+import crawler.content.html
+from crawler.content import known_menus, stand_ins
 from crawler.content.changes import snapshot
+from crawler.content.elements import parse_tree
 from crawler.content.html import parse_html
 from crawler.content.known_menus import PAGES_BEFORE_USE, KnownMenus
 from crawler.content.spam import spam_flags
@@ -39,6 +41,7 @@ ODDITIES = [
     ),
     *("<div style='font-size:0'>", "<img hidden src=/h.png>", "<link rel=next href=/2>", "<html lang=de>", "<", "&am"),
     f"<p style='left:-9999px'>{words(2, 25)}</p>",
+    *("<img src='a&#13;b'>", "<div ", "<footer ", "<BODY hidden>"),
     f"<style>{' ' * 2100}</style>",
 ]
 
@@ -65,15 +68,25 @@ def met_before(html):
     return parse_html(html, URL, anchors=True, menus=menus)
 
 
-def count_abridged(html, pages, menus=None):
-    menus = menus or KnownMenus()
-    return sum(bool(parse_html(html, URL, menus=menus).abridged) for _ in range(pages))
+def count_abridged(html, pages, menus, url=URL):
+    return sum(bool(parse_html(html, url, menus=menus).abridged) for _ in range(pages))
+
+
+@pytest.fixture
+def parses(monkeypatch):
+    """One entry for each run of the parser, on a page or on a menu."""
+    calls = []
+    for module in crawler.content.html, stand_ins:
+        monkeypatch.setattr(module, "parse_tree", lambda html: calls.append(1) or parse_tree(html))
+    return calls
 
 
 @pytest.mark.parametrize("selectors", [{}, {"watch": ["nav li"]}, {"ignore": ["nav li ~ li"]}])
 def test_a_repeated_menu_is_not_parsed_again(selectors):
-    html = page(between=f"</header><script>{'x' * 3000}</script><footer><nav>{LINKS}</nav></footer>")
-    document = met_before(html)
+    html = page(between=f"</header><script>{'x' * 3000}</script><footer x='a > b'><nav>{LINKS}</nav></footer>")
+    menus = KnownMenus()
+    count_abridged(html, 2 * PAGES_BEFORE_USE, menus)
+    document = parse_html(html, URL, anchors=True, menus=menus)
     assert len(document.abridged.swapped) == 2 and not document.short_tree.tags("li")
     assert reading(document, **selectors) == reading(read_afresh(html), **selectors)
     assert len(document.tree.tags("li")) == 48
@@ -84,21 +97,38 @@ def test_a_menu_counts_in_full_where_main_is_only_a_shell():
     assert met_before(html).abridged and reading(met_before(html)) == reading(read_afresh(html))
 
 
-def test_a_menu_that_does_not_pay_is_seldom_tried():
-    menus, html = KnownMenus(), page(before="<table><td>")
-    assert count_abridged(html, PAGES_BEFORE_USE + 1, menus) == 0
-    assert not any(menus.abridge(html, URL[:-1]) for _ in range(30))
+def test_what_only_looks_like_a_start_tag_is_no_menu():
+    html = page(MENU + "<div hidden>x", before="<div ")
+    assert reading(met_before(html)) == reading(read_afresh(html))
+
+
+def test_a_menu_in_an_odd_place_does_not_hold_the_others_back(parses):
+    html = page(between=f"</header><form><nav>{LINKS}</nav></form>")
+    assert count_abridged(html, 100, KnownMenus()) > 50
+    assert len(parses) == 103
+
+
+@pytest.mark.parametrize("before", ["<header>", "<form>"])
+def test_menus_that_never_pay_cause_little_extra_parsing(parses, before):
+    menus = KnownMenus()
+    for number in range(200):
+        assert parse_html(page(f"{MENU}{number // (PAGES_BEFORE_USE + 1)}", before), URL, menus=menus).tree
+    assert len(parses) <= 212
 
 
 def test_one_site_never_gets_the_menu_of_another():
     menus = KnownMenus()
     assert count_abridged(page(), 10, menus) == 10 - PAGES_BEFORE_USE
-    assert not parse_html(page(), "http://other.test/", menus=menus).abridged
+    assert not count_abridged(page(), 1, menus, "http://other.test/")
 
 
-def test_a_full_cache_starts_again(monkeypatch):
+def test_a_full_cache_keeps_the_menus_in_use_and_makes_room_when_they_go_idle(monkeypatch):
     monkeypatch.setattr(known_menus, "_MAX_KEPT_BYTES", 1000)
-    assert count_abridged(page(), 3 * (PAGES_BEFORE_USE + 1)) == 3
+    monkeypatch.setattr(known_menus, "_PAGES_A_ROUND", 30)
+    menus, other = KnownMenus(), "http://other.test/"
+    assert count_abridged(page(), 10, menus) and not count_abridged(page(), 10, menus, other)
+    assert count_abridged(page(), 1, menus)
+    assert 0 < count_abridged(page(), 50, menus, other) < 20
 
 
 def test_odd_markup_in_and_around_a_menu_changes_nothing():
