@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
-
+from crawler.content.elements import parse_tree
 from crawler.content.html import Document
 from crawler.content.urls import resolve
 
@@ -51,7 +50,7 @@ def _resolved(base: str, references: Iterable[str]) -> list[str]:
 
 
 def _page_references(html: bytes) -> Iterator[str]:
-    for node in LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS).css(_ELEMENTS):
+    for node in parse_tree(html).css(_ELEMENTS):
         tag, attributes = node.tag or "", node.attributes
         for name in (*_URL_ATTRIBUTES.get(tag, ()), "background"):
             yield attributes.get(name) or ""

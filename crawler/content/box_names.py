@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from selectolax.lexbor import LexborNode
 
-from crawler.content.elements import tag_id_of
+from crawler.content.elements import LINK_ID, tag_id_of
 
 MAX_NAME_CHARS = 200
 _MAX_CACHED = 8192
@@ -15,7 +15,6 @@ _CANDIDATES = {
     **{tag_id_of(tag): tag for tag in ("nav", "aside", "footer")},
     **{tag_id_of(tag): "" for tag in ("div", "section", "ul", "ol", "p", "blockquote", "ins", "span", "small", "td")},
 }
-_LINK_ID = tag_id_of("a")
 _ROLES = {"navigation": "nav", "complementary": "aside", "contentinfo": "footer", "timer": "clock"}
 _BOX_NAME = re.compile(
     r"\b(related|recommend(?:ed|ations?)|suggest(?:ed|ions)|trending|popular|most (?:read|viewed)|also (?:like|read)"
@@ -38,7 +37,7 @@ def boxes_and_anchors(root: LexborNode) -> tuple[dict[str, list[LexborNode]], li
     next(nodes)
     for node in nodes:
         if (kind := _CANDIDATES.get(tag_id := node.tag_id)) is None:
-            if tag_id == _LINK_ID:
+            if tag_id == LINK_ID:
                 anchors.append(node)
             continue
         if attributes := node.attributes:

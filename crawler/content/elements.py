@@ -33,7 +33,7 @@ def tag_id_of(name: str) -> int:
 
 
 _BLOCK_IDS = frozenset(map(tag_id_of, _BLOCKS.split()))
-_LINK_ID = tag_id_of("a")
+LINK_ID = tag_id_of("a")
 _GROUPED_BLOCKS = {tag_id_of(name): name for name in ("article", "main", "pre")}
 _OTHERS = {tag_id_of(name): (_MARKS.get(name), _GROUPS.get(name, ())) for name in _MARKS.keys() | _GROUPS.keys()}
 # Cython would work out the argument's type on each call, which takes longer than the insertion.
@@ -68,7 +68,7 @@ def mark_and_sort(tree: LexborHTMLParser) -> Elements:
             follows_block = True
             continue
         follows_block = False
-        if tag_id == _LINK_ID:
+        if tag_id == LINK_ID:
             add_anchor(node)
         elif tag_id in _OTHERS:
             marks, groups = _OTHERS[tag_id]

@@ -2,10 +2,10 @@
 
 import re
 
-from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborNode
 
 from crawler.content.boxes import content_of
-from crawler.content.elements import mark_and_sort
+from crawler.content.elements import mark_and_sort, parse_tree
 from crawler.content.menus import BOXES, is_mostly_links, unmarked_menus
 from crawler.content.region import outermost
 from crawler.content.text import extract_text
@@ -20,7 +20,7 @@ _MENU_NAME = re.compile(
 
 def main_content(html: bytes) -> LexborNode | None:
     """The element keeps the marks of `elements.py`."""
-    tree = LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS)
+    tree = parse_tree(html)
     elements = mark_and_sort(tree)
     elements["pre"].clear()  # code stays as it was written
     extract_text(tree, elements)

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborNode
 
+from crawler.content.elements import parse_tree
 from crawler.content.steps import Subject
 from crawler.content.urls import resolve
 
@@ -12,7 +13,7 @@ MAX_CHARS = 1_000
 
 
 def read_seo(subject: Subject) -> dict[str, Any]:
-    tree = LexborHTMLParser(subject.data, options=LexborDocumentOptions.WO_EVENTS)
+    tree = parse_tree(subject.data)
     tree.strip_tags(["script", "style"])
     description = tree.css_first('meta[name="description" i][content]')
     headings = tree.css("h1,h2,h3,h4,h5,h6")[:MAX_ENTRIES]
