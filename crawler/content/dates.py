@@ -9,6 +9,7 @@ from functools import lru_cache
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from crawler.content.elements import Elements
+from crawler.content.scanning import contains
 
 _PUBLISHED_NAMES = (
     *("article:published_time", "og:article:published_time", "og:published_time", "datepublished", "pubdate"),
@@ -60,7 +61,7 @@ def _stated_dates(tree: LexborHTMLParser, elements: Elements, metas: dict[str, s
     for script in elements["script"]:
         if "ld+json" in (script.attrs.get("type") or "").lower():
             yield from _JSON_LD_DATE.findall(script.text())[:3]
-    if b"datePublished" in tree.raw_html and (node := tree.css_first('[itemprop~="datePublished"]')):
+    if contains(tree.raw_html, b"datePublished") and (node := tree.css_first('[itemprop~="datePublished"]')):
         yield _date_in(node)
     # On a page of several articles and no main one, each date is another page's.
     if elements["time"] and (len(elements["article"]) == 1 or tree.css_first("article h1")):

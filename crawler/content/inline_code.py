@@ -11,6 +11,7 @@ from typing import NamedTuple
 from selectolax.lexbor import LexborHTMLParser
 
 from crawler.content.elements import Elements
+from crawler.content.scanning import places_of_any
 
 MIN_CODE_BYTES = 2048
 
@@ -38,7 +39,9 @@ class Shortened(NamedTuple):
 def without_long_code(html: bytes) -> Shortened | None:
     """None if there is nothing to cut."""
     kept, kept_to, position, lost_tags = [], 0, 0, False
-    while start := _START.search(html, position):
+    for at in places_of_any(html, (b"<script", b"<style")):
+        if at < position or not (start := _START.match(html, at)):
+            continue
         # A search for one byte is much the fastest, and data and style sheets hold no "<".
         first_sign = html.find(b"<", start.end())
         end = (_SCRIPT_END if start[0].startswith(b"<script") else _STYLE_END).search(

@@ -14,6 +14,7 @@ from xxhash import xxh64_intdigest
 
 from crawler.content.anchors import Anchors
 from crawler.content.elements import Elements
+from crawler.content.scanning import find, places_of_any
 from crawler.content.stand_ins import StandIn, stand_in_for
 
 MIN_MENU_BYTES, MAX_MENU_BYTES = 1_000, 200_000
@@ -120,9 +121,9 @@ class KnownMenus:
 
 def _menus_around_main(html: bytes) -> Iterator[tuple[bytes, int, int] | None]:
     """Each one's tag, and where its content starts and ends. None for one that is too short or too long."""
-    if (main_start := html.find(b"<main")) < 0 or (main_end := html.rfind(b"</main>", main_start)) < 0:
+    if (main_start := find(html, b"<main")) < 0 or (main_end := html.rfind(b"</main>", main_start)) < 0:
         return  # without a <main>, a page's menus are weighed as part of its content
-    for first, last in (0, main_start), (main_end, len(html)):
-        for start in _START.finditer(html, first, last):
-            end = html.find(b"</%s>" % start[1], start.end(), start.end() + MAX_MENU_BYTES)
+    for at in places_of_any(html, (b"<nav", b"<footer")):
+        if not main_start < at < main_end and (start := _START.match(html, at)):
+            end = find(html, b"</%s>" % start[1], start.end(), start.end() + MAX_MENU_BYTES)
             yield (start[1], start.end(), end) if end - start.end() >= MIN_MENU_BYTES else None

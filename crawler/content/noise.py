@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crawler.content.cues import Cues
+from crawler.content.scanning import lower, places_of_each, translate
 
 NEAR_BYTES = 40
 WINDOW_BYTES = 120
@@ -130,15 +130,15 @@ _NUMBERS = [
         r"(?!\d{4}[-/]\d{1,4}\b(?!-))(?=[\w+/-]{0,40}\d)[\w+/=-]{8,100}",
     ),
 ]
-_AGE_CUES, _ALL_CUES = (Cues(cue for rule in rules for cue in rule.cues) for rules in (_AGES, _AGES + _NUMBERS))
+_AGE_CUES, _ALL_CUES = ({cue for rule in rules for cue in rule.cues} for rules in (_AGES, _AGES + _NUMBERS))
 
 
 def without_noise(text: bytes) -> bytes:
     """The text with its noise cut out and its white space made uniform."""
-    shape = text.translate(_TO_SHAPE)
-    places = (_ALL_CUES if b"0" in shape else _AGE_CUES).find(shape)
+    shape = translate(text, _TO_SHAPE)
+    places = places_of_each(shape, _ALL_CUES if b"0" in shape else _AGE_CUES)
     rules = [rule for rule in _AGES + _NUMBERS if not places.keys().isdisjoint(rule.cues)] if places else []
-    kept, position, lowered = [], 0, text.lower() if rules else b""
+    kept, position, lowered = [], 0, lower(text) if rules else b""
     for start, end in sorted(span for rule in rules for span in _matches(rule, places, lowered, shape)):
         kept.append(text[position:start])
         position = max(position, end)

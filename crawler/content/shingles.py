@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from crawler.content.scanning import translate
+
 Hashes = NDArray[np.uint32]
 Mask = NDArray[np.bool_]
 Positions = NDArray[np.intp]
@@ -82,7 +84,7 @@ def _encode(blocks: Sequence[str]) -> bytes:
 
 def _words_in(raw: bytes) -> Words:
     utf8 = np.frombuffer(raw, np.uint8)
-    in_word = np.frombuffer(raw.translate(_WORD_BYTES), np.bool_)
+    in_word = np.frombuffer(translate(raw, _WORD_BYTES), np.bool_)
     if raw.isascii():
         edges = (in_word[1:] != in_word[:-1]).nonzero()[0]
         starts, ends = edges[::2] + 1, edges[1::2] + 1

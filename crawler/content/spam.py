@@ -7,6 +7,7 @@ import numpy as np
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from crawler.content.html import Document
+from crawler.content.scanning import contains
 from crawler.content.shingles import Hashes, Words, among, distinct, split_words
 from crawler.content.urls import host_of, registered_domain, resolve
 
@@ -124,10 +125,10 @@ def _conceals(style: bytes) -> bool:
 
 def _sends_elsewhere(document: Document) -> bool:
     """Whether a browser leaves for another domain before anyone could read the page."""
-    target = None
+    target, ends = None, document.html[:_END_BYTES] + document.html[-_END_BYTES:]
     if document.refresh and document.refresh[0] <= MAX_DOORWAY_SECONDS:
         target = document.refresh[1]
-    elif found := _SCRIPT_REDIRECT.search(document.html[:_END_BYTES] + document.html[-_END_BYTES:]):
+    elif contains(ends, b"location") and (found := _SCRIPT_REDIRECT.search(ends)):
         target = resolve(document.url, found[1].decode("utf-8", "replace"))
     if target is None or target == document.canonical:
         return False

@@ -5,6 +5,7 @@ import re
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from crawler.content.elements import BLOCK_MARK, LINE_MARK, ROW_END, ROW_START, Elements
+from crawler.content.scanning import contains, lower
 
 _MAX_NOTICE_CHARS = 300
 _MAX_ROW_CHARS = 1_000
@@ -51,10 +52,10 @@ def remove_unseen(elements: Elements) -> None:
 def find_hidden(root: LexborNode, elements: Elements) -> list[LexborNode]:
     """The outermost hidden elements. All that might have been hidden are listed as "styled"."""
     # A search of the bytes costs less than one of the tree, and a list of selectors more than a search for each.
-    html = root.parser.raw_html.lower()
-    if b"hidden" in html and root.css_first("[hidden]"):
+    html = lower(root.parser.raw_html)
+    if contains(html, b"hidden") and root.css_first("[hidden]"):
         elements["styled"] = root.css("[hidden],[style]")
-    elif b"style" in html:
+    elif contains(html, b"style"):
         elements["styled"] = root.css("[style]")
     return _outermost([node for node in elements["styled"] if _is_hidden(node)])
 
