@@ -62,6 +62,7 @@ class ArchiveWriter:
         self.flush()
         members, digest = self._encoder.encode(capture)
         try:
+            self._abandon_if_removed()
             file = self._file or self._open()
             location = Location(self._name, self._size, capture.fetched_at, digest)
             self._append(file, b"".join(members))
@@ -97,6 +98,7 @@ class ArchiveWriter:
             raise
 
     def close(self) -> None:
+        self._abandon_if_removed()
         if self._file is None:
             return
         if self._failure:
@@ -104,7 +106,14 @@ class ArchiveWriter:
         else:
             self._finish(self._file)
 
+    def _abandon_if_removed(self) -> None:
+        """The OS would go on taking writes to a deleted file, and they would be lost."""
+        if self._file and not os.fstat(self._file.fileno()).st_nlink:
+            logger.warning("%s was removed while in use. Later pages go to a new file.", self._folder / self._name)
+            self._release(self._file)
+
     def _open(self) -> FileIO:
+        self._folder.mkdir(parents=True, exist_ok=True)
         while True:
             self._named_at_ms = max(self._named_at_ms + 1, time.time_ns() // 1_000_000)
             seconds, ms = divmod(self._named_at_ms, 1000)

@@ -2,6 +2,7 @@ import dataclasses
 import gzip
 import json
 import random
+import shutil
 import signal
 import subprocess
 import sys
@@ -276,3 +277,14 @@ def test_a_body_that_does_not_compress_does_not_grow(tmp_path, monkeypatch, leve
     path, _ = write(tmp_path, page(body=NOISE))
     assert path.stat().st_size < 1.02 * len(NOISE)
     assert [capture.body for capture, _, _ in read_captures(path)] == [NOISE]
+
+
+def test_pages_are_kept_after_the_archive_is_removed_under_its_writer(tmp_path, caplog):
+    archive = open_writer(folder := tmp_path / "warc")
+    archive.write(page(1))
+    shutil.rmtree(folder)
+    path = folder / archive.write(page(2)).file
+    assert [capture.url for capture in captures_in(path)] == [page(2).url]
+    path.unlink()
+    archive.close()
+    assert not list(folder.iterdir()) and caplog.text.count("was removed") == 2
