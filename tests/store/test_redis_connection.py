@@ -126,3 +126,13 @@ def test_a_place_on_the_command_line_is_not_overruled_by_the_projects_url(server
     settings.set(name, value, "cmdline")
     with pytest.raises(InputError, match=f"{name} is {value}, but REDIS_URL"):
         connect(settings)
+
+
+def test_a_host_beside_a_unix_socket_is_refused_only_if_it_outranks_it(tmp_path):
+    with RedisServer("--unixsocket", str(path := tmp_path / "s")):
+        settings = BaseSettings({"REDIS_URL": f"unix://{path}", "REDIS_HOST": "127.0.0.2"}, "project")
+        with connect(settings) as client:
+            assert client.ping()
+        settings.set("REDIS_HOST", "127.0.0.2", "cmdline")
+        with pytest.raises(InputError, match="names another host"):
+            connect(settings)

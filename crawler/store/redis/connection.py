@@ -29,6 +29,8 @@ def connect(settings: BaseSettings) -> Client:
     params = _params(settings)
     in_url = _url_options(params.get("url"))
     _check_none_overruled(settings, in_url)
+    if "path" in in_url:  # a Unix socket
+        params = {name: value for name, value in params.items() if name not in ("host", "port")}
     options = params | in_url
     try:
         with warnings.catch_warnings():
@@ -58,6 +60,8 @@ def _params(settings: BaseSettings) -> dict[str, Any]:
 
 def _check_none_overruled(settings: BaseSettings, in_url: dict[str, Any]) -> None:
     """A URL from the environment would send `reset -s REDIS_HOST=other` to a crawl that was not meant."""
+    if "path" in in_url:
+        in_url = in_url | {"host": None, "port": None}
     for name, param in _PLACE_SETTINGS.items():
         given = settings[name]
         if given in (None, "") or param not in in_url:
