@@ -2,11 +2,13 @@
 
 import re
 from collections import defaultdict
+from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
 from crawler.content.elements import LINK_ID, tag_id_of
 
+MAX_ELEMENTS = 100_000
 MAX_NAME_CHARS = 200
 _MAX_CACHED = 8192
 
@@ -31,11 +33,10 @@ _DESCRIBES_CONTENT = re.compile(r"^(?:has|with|no|is|tag|category)\b|\b(?:price|
 _WORD_BREAK = re.compile(r"[-_]+|(?<=[a-z])(?=[A-Z0-9])")
 
 
-def boxes_and_anchors(root: LexborNode) -> tuple[dict[str, list[LexborNode]], list[LexborNode]]:
-    """The boxes are grouped by kind. The anchors come almost free with the same walk."""
+def boxes_and_anchors(root: LexborNode) -> tuple[dict[str, list[LexborNode]], list[LexborNode] | None]:
+    """The boxes are grouped by kind. The anchors come almost free with the same walk, unless that stops early."""
     kinds, anchors, nodes = defaultdict(list), [], root.traverse()
-    next(nodes)
-    for node in nodes:
+    for node in islice(nodes, 1, MAX_ELEMENTS):
         if (kind := _CANDIDATES.get(tag_id := node.tag_id)) is None:
             if tag_id == LINK_ID:
                 anchors.append(node)
@@ -49,7 +50,7 @@ def boxes_and_anchors(root: LexborNode) -> tuple[dict[str, list[LexborNode]], li
             )
         if kind:
             kinds[kind].append(node)
-    return kinds, anchors
+    return kinds, anchors if next(nodes, None) is None else None
 
 
 class _KindsByName(dict[str | None, str | None]):

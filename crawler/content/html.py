@@ -105,8 +105,8 @@ def _parse(html: bytes, url: str, menus: KnownMenus | None) -> Steps[Document]:
     abridged = menus.abridge(short.html if short else html, origin_of(url)) if menus else None
     if shortest := abridged or short:
         page = yield from _parse_safely(shortest.html, url)
-        has_menus = not abridged or abridged.has_landed(page.elements)
-        if has_menus and not page.truncated and (not short or short.redeem_marks(page.short_tree, page.elements)):
+        lost_menu = abridged and abridged.drop_misplaced(page.elements)
+        if not (lost_menu or page.truncated) and (not short or short.redeem_marks(page.short_tree, page.elements)):
             page.html, page.abridged = html, abridged
             return page
         del page

@@ -55,18 +55,22 @@ class _Origin:
 
 class Abridged(NamedTuple):
     html: bytes
-    anchors: dict[str, Anchors]  # by the href of each stand-in
     swapped: list[tuple[_Menu, StandIn]]
     origin: _Origin
 
-    def has_landed(self, elements: Elements) -> bool:
-        """Whether each stand-in is where its menu would have read the same. One that is not is never used again."""
+    @property
+    def anchors(self) -> dict[str, Anchors]:
+        """By the href of each stand-in."""
+        return {stand_in.href: stand_in.anchors for _, stand_in in self.swapped}
+
+    def drop_misplaced(self, elements: Elements) -> bool:
+        """Retire each stand-in that is not where its menu would have read the same. True if there was one."""
         areas = [(area.attrs.get("href"), area) for area in elements["area"]]
         for menu, stand_in in self.swapped:
             found = [area for href, area in areas if href == stand_in.href]
             if len(found) != self.swapped.count((menu, stand_in)) or not all(map(stand_in.fits_at, found)):
                 menu.stand_in = None
-        return all(menu.stand_in for menu, _ in self.swapped)
+        return not all(menu.stand_in for menu, _ in self.swapped)
 
     def charge_second_parse(self) -> None:
         self.origin.credit -= _COST_OF_SECOND_PARSE
@@ -99,8 +103,7 @@ class KnownMenus:
                 kept += html[kept_to:start], menu.stand_in.markup
                 swapped.append((menu, menu.stand_in))
                 kept_to = end
-        anchors = {stand_in.href: stand_in.anchors for _, stand_in in swapped}
-        return Abridged(b"".join([*kept, html[kept_to:]]), anchors, swapped, origin) if swapped else None
+        return Abridged(b"".join([*kept, html[kept_to:]]), swapped, origin) if swapped else None
 
     def _can_afford_stand_in(self, origin: _Origin) -> bool:
         """When memory is full none is made: in a broad crawl, each would push out another before that had paid."""

@@ -4,8 +4,9 @@ import re
 from collections import Counter
 
 import numpy as np
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborNode
 
+from crawler.content.elements import parse_tree
 from crawler.content.html import Document
 from crawler.content.scanning import contains
 from crawler.content.shingles import Hashes, Words, among, distinct, split_words
@@ -110,7 +111,7 @@ def _hides_text(document: Document, visible_words: int) -> bool:
     if not any(map(_conceals, set(map(_style_of, document.elements["styled"])))):
         return False
     # The document's own tree has lost its hidden elements.
-    nodes = LexborHTMLParser(document.html).css("body [style]")
+    nodes = parse_tree(document.html).css("body [style]")
     concealed = [node for node in nodes if _conceals(_style_of(node))]
     return any(len(node.text(deep=False).split()) >= MIN_HIDDEN_WORDS for node in concealed[:_MAX_STYLED_NODES])
 

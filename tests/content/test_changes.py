@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from crawler.content import box_names
 from crawler.content.changes import Snapshot, check_selector, compare, snapshot, snapshot_bytes
 from crawler.content.html import parse_html
 from crawler.errors import InputError
@@ -251,3 +252,9 @@ def test_the_content_hash_and_the_state_are_a_stored_format():
     assert snap(STORY + '<a href="/tides">Tides</a>').content_hash == "34099c82c40d219f55dbb2a032a253a4"
     with_margin = snap(STORY + "<div>Gulls follow the last boat home each evening</div>")
     assert with_margin.state.hex() == "01042d353021d3a798cb532caa3b516794008738154f164d2a80be9db8ac4fb996c07fee164d"
+
+
+def test_links_count_beyond_the_last_element_that_is_searched_for_boxes(monkeypatch):
+    monkeypatch.setattr(box_names, "MAX_ELEMENTS", 10)
+    page = STORY + "<p>More</p>" * 20 + '<a href="/{}">Next</a>'
+    assert changed(page.format("a"), page.format("b"))

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 from selectolax.lexbor import LexborHTMLParser
 
+from crawler.content.elements import parse_tree
 from crawler.content.html import Document
 from crawler.content.shingles import Hashes, distinct, split_words
 from crawler.content.urls import host_of, resolve
@@ -36,7 +37,7 @@ class SecondLook(msgspec.Struct, array_like=True):
     def has_new_subject(self, url: str, document: Document) -> bool:
         """A real page may have next to no text: only a name, a video, a file, or data for its scripts."""
         # The document's own tree has lost its scripts and frames.
-        tree = LexborHTMLParser(document.html[:_MAX_PAGE_BYTES])
+        tree = parse_tree(document.html[:_MAX_PAGE_BYTES])
         names = [document.title or "", *(heading.text()[:200] for heading in tree.css("h1")[:3])]
         data = [node.text()[:_MAX_DATA_CHARACTERS] for node in tree.css("script[type*=json]")[:3]]
         files = [*_media(tree, url), *_downloads_elsewhere(document)]
