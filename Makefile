@@ -6,7 +6,7 @@ READY := .venv/ready
 export CRAWL_SEEDS := $(value SEEDS)
 unexport SEEDS
 
-.PHONY: help setup crawl demo test bench programs
+.PHONY: help setup crawl demo test lint pytest bench programs
 
 help:
 	@echo "make crawl SEEDS=URL   crawl a site; ARGS='...' adds options of scrapy crawl"
@@ -35,11 +35,15 @@ demo: $(READY)
 programs:
 	@sh tests/install-programs.sh
 
-test: $(READY) programs
-	@$(BIN)/python -m compileall -q crawler
+test: lint pytest
+
+lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+pytest: $(READY) programs
+	@$(BIN)/python -m compileall -q crawler
 	$(BIN)/pytest -q -n 4 --dist loadgroup
 
 bench: $(READY) programs
