@@ -91,7 +91,8 @@ class ArchiveWriter:
                 name, descriptor = self._name, os.dup(self._file.fileno())
             _sync_and_close(descriptor)
             if name != self._synced_name:
-                _sync_and_close(os.open(self._folder, os.O_RDONLY))
+                with contextlib.suppress(FileNotFoundError):  # the next write makes the folder again
+                    _sync_and_close(os.open(self._folder, os.O_RDONLY))
                 self._synced_name = name
         except OSError as error:
             self._fail(error)
@@ -107,9 +108,9 @@ class ArchiveWriter:
             self._finish(self._file)
 
     def _abandon_if_removed(self) -> None:
-        """The OS would go on taking writes to a deleted file, and they would be lost."""
-        if self._file and not os.fstat(self._file.fileno()).st_nlink:
-            logger.warning("%s was removed while in use. Later pages go to a new file.", self._folder / self._name)
+        """The OS would go on taking writes to a deleted or moved file, where nothing would find them."""
+        if self._file and not os.access(self._file.name, os.F_OK):
+            logger.warning("%s was moved or removed while in use. Later pages go to a new file.", self._file.name)
             self._release(self._file)
 
     def _open(self) -> FileIO:

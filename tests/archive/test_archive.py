@@ -279,12 +279,14 @@ def test_a_body_that_does_not_compress_does_not_grow(tmp_path, monkeypatch, leve
     assert [capture.body for capture, _, _ in read_captures(path)] == [NOISE]
 
 
-def test_pages_are_kept_after_the_archive_is_removed_under_its_writer(tmp_path, caplog):
+@pytest.mark.parametrize("remove", [shutil.rmtree, lambda folder: folder.rename(folder.with_name("trash"))])
+def test_pages_are_kept_after_the_archive_is_removed_under_its_writer(tmp_path, caplog, remove):
     archive = open_writer(folder := tmp_path / "warc")
     archive.write(page(1))
-    shutil.rmtree(folder)
+    remove(folder)
+    archive.sync()
     path = folder / archive.write(page(2)).file
     assert [capture.url for capture in captures_in(path)] == [page(2).url]
     path.unlink()
     archive.close()
-    assert not list(folder.iterdir()) and caplog.text.count("was removed") == 2
+    assert not list(folder.iterdir()) and caplog.text.count("moved or removed") == 2
