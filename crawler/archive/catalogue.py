@@ -31,6 +31,7 @@ class Catalogue:
 
     def __init__(self, folders: Sequence[Path], report: Callable[[str], None], as_of_ms: float = math.inf) -> None:
         self._files: list[Path] = []
+        self._files_of_copies: set[str] = set()
         self._db = sqlite3.connect("")  # a temporary file
         self._db.executescript(_SCHEMA)
         spans: list[Spans] = [{} for _ in folders]
@@ -47,6 +48,8 @@ class Catalogue:
             facts, ms = capture.facts, int(capture.fetched_at * 1000)
             if ms <= as_of_ms:
                 extend_span(spans, capture)
+                if capture.same_as:
+                    self._files_of_copies.add(capture.same_as.file)
                 if "replaces" in facts:
                     yield facts["replaces"], ms, facts.get("crawl", ""), has_item(capture), len(self._files) - 1, offset
 
@@ -59,6 +62,10 @@ class Catalogue:
     def count_abandoned(self) -> int:
         """The pages that only a crawl which was started over has fetched."""
         return int(self._db.execute("SELECT count(*) FROM latest WHERE has_item AND crawl IN ended").fetchone()[0])
+
+    def missing_files(self) -> list[str]:
+        """Those that hold the full copy of an unchanged page, and are in none of the folders."""
+        return sorted(self._files_of_copies.difference(path.name for path in self._files))
 
     def close(self) -> None:
         self._db.close()

@@ -73,11 +73,16 @@ class Command(CrawlCommand):
                 closing(Catalogue(folders, self._report_damage, as_of)) as catalogue,
             ):
                 count = feeds.write(self._items(catalogue.captures(since), extractor))
-                abandoned = catalogue.count_abandoned()
+                abandoned, missing = catalogue.count_abandoned(), catalogue.missing_files()
         except sqlite3.Error as error:
             raise CrawlError(f"Cannot keep the list of pages in the temporary folder (TMPDIR): {error}") from error
         places = ", ".join(path.removesuffix(":") for path in feeds.paths())
         say(crawler.settings, f"Exported {counted(count, 'page')} to {places}")
+        if missing and opts.since is None:
+            warn(
+                f"Pages may be left out: the archive refers to {counted(len(missing), 'WARC file')} not in the folders "
+                f"given, such as {missing[0]}"
+            )
         if abandoned and opts.since is None:
             note = f"Left out: {counted(abandoned, 'page')} from before the crawl was started over; see --as-of"
             say(crawler.settings, note)
