@@ -80,6 +80,9 @@ def soak(folder: Path, settings: Settings, size: int) -> None:
 
 def state(folder: Path, settings: Settings, size: int) -> None:
     """The bytes stored for each of SIZE fetched pages (4,000), on sites of several sizes."""
+    with serving(2, 20) as web:  # so that no size is charged for Redis's scripts and buffers
+        write_seeds(folder, web.seeds)
+        crawl(folder, settings | NO_DELAYS, "crawl", "web", "-aseeds=seeds.txt")
     for each in 200, 100, 20, 3:
         name = f"sites-of-{each}"
         with serving((size or 4_000) // each, each) as web:
