@@ -1,5 +1,8 @@
 import os
+import subprocess
+import sys
 import zlib
+from pathlib import Path
 
 import pytest
 
@@ -45,3 +48,14 @@ def test_a_sites_state_passes_between_workers_on_different_processors(run_on, pa
     saved = judge.dump()
     run_on(reader)
     assert zlib.decompress(SiteJudge("a.test", Detectors(), saved).dump()[1:]) == zlib.decompress(saved[1:])
+
+
+def test_searches_go_without_avx512_where_it_slows_the_clock():
+    program = """
+import crawler.cpu, stringzilla
+crawler.cpu.slows_for_avx512 = lambda: True
+from crawler.content.scanning import find
+assert set(stringzilla.__capabilities__) <= {"serial", "haswell"}
+print(find(b"a" * 200 + b"bc", b"bc"))
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], cwd=Path(__file__).parents[1]) == b"200\n"
