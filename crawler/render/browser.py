@@ -25,6 +25,7 @@ from scrapy.utils.defer import ensure_awaitable
 from scrapy_playwright.handler import ScrapyPlaywrightDownloadHandler
 
 from crawler.errors import CrawlError
+from crawler.render.driver import drop_writes_once_dead
 from crawler.render.launching import NO_WAY_OUT, launch_options, why_it_failed
 from crawler.render.relay import Relay
 from crawler.render.waiting import WATCH
@@ -61,6 +62,7 @@ class Browser(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
     async def start(self) -> None:
         try:
             await self._launch()
+            drop_writes_once_dead(self.browser_provider)
             await self._maybe_launch_browser()
             session = await self._intercept(self.browser)
             if not (self.config.cdp_url or self.config.connect_url):

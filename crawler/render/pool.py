@@ -12,6 +12,7 @@ from scrapy.crawler import Crawler
 
 from crawler.errors import CrawlError
 from crawler.render.browser import Browser
+from crawler.render.driver import is_not_left_by_driver
 from crawler.render.errors import BrowserLost
 
 logger = logging.getLogger(__name__)
@@ -73,7 +74,7 @@ class Pool:
             return
         if browser is self._running():
             logger.warning("The browser has died or hangs. Its pages go to a new one.")
-            logging.getLogger("asyncio").addFilter(_is_not_left_by_driver)
+            logging.getLogger("asyncio").addFilter(is_not_left_by_driver)
             self._retire()
         raise BrowserLost("the browser died while it rendered the page")
 
@@ -122,13 +123,6 @@ class Pool:
             await asyncio.wait([self._starting])
         self._retire()
         await asyncio.gather(*self._chores)
-
-
-def _is_not_left_by_driver(record: logging.LogRecord) -> bool:
-    """Playwright abandons its own tasks when its driver dies, and asyncio would report each as an error."""
-    message = record.getMessage()
-    is_abandoned = message.startswith("Task was destroyed") and "playwright/_impl" in message
-    return not (is_abandoned or "Connection closed while reading from the driver" in message)
 
 
 async def _discard(tab: Tab) -> None:

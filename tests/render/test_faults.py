@@ -3,7 +3,10 @@
 import os
 import signal
 import threading
+import time
+from pathlib import Path
 
+import playwright
 import pytest
 
 from tests.render.apps import app, processes_of, showing
@@ -52,6 +55,30 @@ def test_a_killed_browser_or_driver_is_replaced_and_its_page_rendered_again(web,
     run = cli.crawl(site.url(), RENDER=True, RETRY_TIMES=0)
     assert run.pages[site.url()]["text"] == "survived"
     assert site.fetched == ["/", "/api", "/api", "/api"]
+    assert "Traceback" not in run.stderr and "ERROR" not in run.stderr
+    run.until(lambda: not processes_of(cli.folder))
+
+
+def test_a_driver_is_replaced_quietly_though_it_is_written_to_before_its_death_is_known(web, cli):
+    # Its output outlives its input by a second, where chance would give a few milliseconds.
+    node = cli.folder / "node"
+    node.write_text(
+        "#!/bin/sh\n"
+        'sh -c "while kill -0 $$; do sleep 0.05; done; sleep 1" </dev/null 2>/dev/null &\n'
+        f'exec "{Path(playwright.__file__).parent}/driver/node" "$@"\n'
+    )
+    node.chmod(0o755)
+
+    def api(visit):
+        if site.fetched.count("/api") == 1:
+            os.kill(process(cli, "run-driver"), signal.SIGKILL)
+            time.sleep(0.2)
+        return "survived"
+
+    site = web.site({"/": app("show(await get('/api'))"), "/api": api})
+    run = cli.crawl(site.url(), RENDER=True, RETRY_TIMES=0, popen={"env": {"PLAYWRIGHT_NODEJS_PATH": str(node)}})
+    assert run.pages[site.url()]["text"] == "survived"
+    assert site.fetched == ["/", "/api", "/api"]
     assert "Traceback" not in run.stderr and "ERROR" not in run.stderr
     run.until(lambda: not processes_of(cli.folder))
 
