@@ -23,12 +23,14 @@ class StoreThread:
     def __init__(self) -> None:
         self._executor = ThreadPoolExecutor(1, "store")
         self._slow_calls = 0
+        self._is_closed = False
 
     async def call(self, work: Callable[[Store], T]) -> T:
         try:
             future = self._executor.submit(work, self.store)
         except RuntimeError as error:
-            if "interpreter shutdown" in str(error):  # `scrapy shell` exits with its event loop still running
+            # `scrapy shell` exits with its event loop still running, and Python then shuts the executor down.
+            if "shutdown" in str(error) and not self._is_closed:
                 await asyncio.Event().wait()
             raise
         if self.store.in_process and not self._slow_calls and wait([future], _STAND_ASIDE_SECONDS).done:
@@ -41,5 +43,6 @@ class StoreThread:
             self._slow_calls -= 1
 
     def close(self) -> None:
+        self._is_closed = True
         self._executor.submit(self.store.close)
         self._executor.shutdown(wait=not self._slow_calls)

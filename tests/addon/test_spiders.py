@@ -135,6 +135,13 @@ def test_the_shell_fetches_pages_and_files(web, cli):
     assert not (cli.folder / "crawl").exists()
 
 
+def test_the_shell_is_quiet_though_its_event_loop_runs_on_during_a_slow_exit(web, cli):
+    code = "__import__('atexit').register(__import__('time').sleep, 1.5) and response.status"
+    url = web.site(tree(1)).url("/0")
+    run = cli.spawn(sys.executable, "-m", "scrapy", "shell", url, "-c", code, env=THEIR_PROJECT).wait()
+    assert (run.stdout, run.stderr) == ("200\n", "")
+
+
 def test_requests_in_memory_are_made_again_after_a_stop(web, cli):
     site = web.site(tree(13))
     first = start_spider(cli, "closures", home=site.url("/0"), colour="red", DOWNLOAD_DELAY=0.2)
