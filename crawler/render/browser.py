@@ -25,7 +25,7 @@ from scrapy.utils.defer import ensure_awaitable
 from scrapy_playwright.handler import ScrapyPlaywrightDownloadHandler
 
 from crawler.errors import CrawlError
-from crawler.render.driver import drop_writes_once_dead
+from crawler.render.driver import prepare_for_driver_death
 from crawler.render.launching import NO_WAY_OUT, launch_options, why_it_failed
 from crawler.render.relay import Relay
 from crawler.render.waiting import WATCH
@@ -62,7 +62,7 @@ class Browser(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
     async def start(self) -> None:
         try:
             await self._launch()
-            drop_writes_once_dead(self.browser_provider)
+            prepare_for_driver_death(self.browser_provider, self._open_contexts)
             await self._maybe_launch_browser()
             session = await self._intercept(self.browser)
             if not (self.config.cdp_url or self.config.connect_url):
@@ -107,7 +107,10 @@ class Browser(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
         return page
 
     def has_open(self, page: object) -> bool:
-        return any(page in wrapper.context.pages for wrapper in self.context_wrappers.values())
+        return any(page in context.pages for context in self._open_contexts())
+
+    def _open_contexts(self) -> list[BrowserContext]:
+        return [wrapper.context for wrapper in self.context_wrappers.values()]
 
     def _forget(self, page: Page) -> None:
         self.relays.pop(page, None)

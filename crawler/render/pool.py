@@ -12,7 +12,6 @@ from scrapy.crawler import Crawler
 
 from crawler.errors import CrawlError
 from crawler.render.browser import Browser
-from crawler.render.driver import is_not_left_by_driver
 from crawler.render.errors import BrowserLost
 
 logger = logging.getLogger(__name__)
@@ -74,7 +73,6 @@ class Pool:
             return
         if browser is self._running():
             logger.warning("The browser has died or hangs. Its pages go to a new one.")
-            logging.getLogger("asyncio").addFilter(is_not_left_by_driver)
             self._retire()
         raise BrowserLost("the browser died while it rendered the page")
 

@@ -10,9 +10,27 @@ import playwright
 import pytest
 
 from tests.render.apps import app, processes_of, showing
+from tests.support.project import run_spider
 from tests.support.web import Answer, tree, words
 
 LOOP = app("await get('/looping'); while (true) {}", body="<p>as it was sent</p>")
+WAITS_FOR_EVER = """
+import asyncio
+
+import scrapy
+
+class Waits(scrapy.Spider):
+    name = "waits"
+
+    async def start(self):
+        yield scrapy.Request(self.home, meta={"playwright": True, "playwright_include_page": True})
+
+    async def parse(self, response):
+        page = response.meta["playwright_page"]
+        waits = [page.wait_for_event("popup", timeout=0), page.context.wait_for_event("page", timeout=0)]
+        ends = await asyncio.gather(*waits, page.evaluate("get('/api')"), return_exceptions=True)
+        yield {"ends": [type(end).__name__ for end in ends[:2]]}
+"""
 
 
 def process(cli, mark):
@@ -79,6 +97,19 @@ def test_a_driver_is_replaced_quietly_though_it_is_written_to_before_its_death_i
     run = cli.crawl(site.url(), RENDER=True, RETRY_TIMES=0, popen={"env": {"PLAYWRIGHT_NODEJS_PATH": str(node)}})
     assert run.pages[site.url()]["text"] == "survived"
     assert site.fetched == ["/", "/api", "/api"]
+    assert "Traceback" not in run.stderr and "ERROR" not in run.stderr
+    run.until(lambda: not processes_of(cli.folder))
+
+
+def test_a_callback_stops_waiting_for_an_event_when_the_driver_dies(web, cli):
+    def api(visit):
+        os.kill(process(cli, "run-driver"), signal.SIGKILL)
+        return "too late"
+
+    site = web.site({"/": showing("page"), "/api": api})
+    (cli.folder / "waits.py").write_text(WAITS_FOR_EVER)
+    run = run_spider(cli, "waits.py", command=["runspider"], home=site.url())
+    assert run.items == [{"ends": ["TargetClosedError"] * 2}]
     assert "Traceback" not in run.stderr and "ERROR" not in run.stderr
     run.until(lambda: not processes_of(cli.folder))
 
