@@ -1,4 +1,5 @@
 import os
+import signal
 import uuid
 
 import pytest
@@ -8,6 +9,8 @@ from tests.support.runs import Cli
 from tests.support.web import Web
 
 os.environ.pop("CRAWLER_REDIS_URL", None)  # the tests would reset a real crawl there
+# A background job starts with Ctrl-C ignored, and the commands that the tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
