@@ -26,7 +26,7 @@ $(READY): requirements.txt
 
 crawl: $(READY)
 	@test -n "$$CRAWL_SEEDS" || { echo "Name a site or a file of URLs: make crawl SEEDS=https://example.com/" >&2; exit 2; }
-	@name=$$($(BIN)/python -m crawler.naming "$$CRAWL_SEEDS") && echo "The crawl's name is $$name." >&2 && \
+	@name=$$($(BIN)/python -m crawler.inputs.naming "$$CRAWL_SEEDS") && echo "The crawl's name is $$name." >&2 && \
 	exec $(BIN)/scrapy crawl web -a "seeds=$$CRAWL_SEEDS" -s "CRAWL_NAME=$$name" -o "$$name.jsonl" $(ARGS)
 
 demo: $(READY)

@@ -15,9 +15,9 @@ from pathlib import Path
 from scrapy.settings import Settings
 
 from benchmarks.environment import child_environment
-from crawler.addon import apply_defaults
 from crawler.archive.writer import ArchiveWriter
 from crawler.config import Config
+from crawler.config.defaults import apply_defaults
 from crawler.search import search
 from tests.support.archives import visit
 from tests.support.pages_of_prose import html, prose

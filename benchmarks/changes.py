@@ -10,8 +10,8 @@ import time
 from pathlib import Path
 from statistics import median
 
-from crawler.content.changes import Snapshot, compare, snapshot
-from crawler.content.html import parse_html
+from crawler.content.changes.snapshot import Snapshot, compare, snapshot
+from crawler.content.html.document import parse_html
 
 URL = "http://example.com/"
 PARAGRAPH = re.compile(r"<p>([^<&]{20,})")

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from selectolax.lexbor import LexborHTMLParser
 
-from crawler.content.assets import page_assets
-from crawler.content.extras import Extractor
-from crawler.content.reading import Reading, read_reply
+from crawler.content.html.assets import page_assets
+from crawler.content.page import Reading, read_reply
+from crawler.extract.extractor import Extractor
 
 RULES = "[fields]\nheading = \"h1\"\nnext = \"//link[@rel='next']/@href\"\nversion = { regex = 'version (\\d\\S*)' }\n"
 KEPT = {"h1,h2,h3,h4,h5,h6": r"^[ >]*#+ ", "table": r"^[ >]*\| --- ", "pre": r"^[ >]*(?:[-\d.]+ )?```"}

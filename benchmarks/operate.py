@@ -17,10 +17,10 @@ from pathlib import Path
 from scrapy.settings import Settings
 
 from benchmarks.environment import child_environment
-from crawler.addon import apply_defaults
 from crawler.config import Config
-from crawler.frontier.activity import THROUGHPUT_NOTES, THROUGHPUT_STEPS_SECONDS
-from crawler.frontier.outbox import Outbox
+from crawler.config.defaults import apply_defaults
+from crawler.frontier.state.activity import THROUGHPUT_NOTES, THROUGHPUT_STEPS_SECONDS
+from crawler.frontier.state.outbox import Outbox
 from crawler.store.base import MAX_NOTES
 from crawler.store.batch import Batch
 from crawler.store.opening import open_store

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from crawler.content.urls import hash_key
-from crawler.model import Details, Link, Outcome, Status, pack, shorten
+from crawler.model import Ack, Details, Link, Status, pack, shorten
 from crawler.store.base import Fingerprint
 from crawler.store.batch import Batch, Heartbeat, SiteWrite
 from crawler.store.sqlite import SqliteStore
@@ -117,7 +117,7 @@ def fetched(subject, pages):
             start = time.process_time() + subject.server_seconds()
             store.match(prints, 0.8)
             matching += time.process_time() + subject.server_seconds() - start
-            done = [Outcome(p.key, Status.FETCHED, 0.1, 1e6, history=bytes(HISTORY_BYTES)) for p in prints]
+            done = [Ack(p.key, Status.FETCHED, 0.1, 1e6, history=bytes(HISTORY_BYTES)) for p in prints]
             writes.append(SiteWrite(host, token, done, release=True))
         store.sync(Batch(sites=writes))
     return f"{(subject.size() - empty) / pages:.0f} bytes a page; {matching / pages * 1e6:.0f} µs to match one"
@@ -141,14 +141,14 @@ def many_sites(subject, sites, rounds=20):
         refills = cpu.of(store.sync, Batch(beat, sites=writes)).refills
         for write in writes:
             write.refill, write.release = 0, True
-            write.outcomes = [Outcome(record.key, Status.FETCHED) for record in refills[write.host].queued]
+            write.acks = [Ack(record.key, Status.FETCHED) for record in refills[write.host].queued]
         cpu.of(store.sync, Batch(beat, sites=writes))
     assert store.totals().counts[Status.FETCHED] == min(sites, 256 * rounds)
     return f"{loaded}; {cpu.per(256 * rounds, 'µs', 1e6)} to crawl a site"
 
 
 def typical_sync(subject, per_site, rounds=100):
-    """50 site writes, 100 outcomes, 500 links of which half are new, and 15 refills of 16."""
+    """50 site writes, 100 acks, 500 links of which half are new, and 15 refills of 16."""
     load(subject, 50 * per_site, per_site)
     store, beat = subject.store, Heartbeat("w")
     leases = store.sync(Batch(beat, 600, claim=50)).leases
@@ -157,7 +157,7 @@ def typical_sync(subject, per_site, rounds=100):
         batch = Batch(beat, 600, claim=5, tallies={"pages": 100, "bytes": 4e6})
         for number, (host, token, *_) in enumerate(leases):
             keys = [hash_key(url_of(2 * turn + n, host)) for n in range(6)]
-            done = [Outcome(key, Status.FETCHED, 0.1, 1e6, history=bytes(HISTORY_BYTES)) for key in keys[:2]]
+            done = [Ack(key, Status.FETCHED, 0.1, 1e6, history=bytes(HISTORY_BYTES)) for key in keys[:2]]
             refill = {"refill": 16, "held": keys[2:]} if number < 15 else {}
             batch.sites.append(SiteWrite(host, token, done, wait=1, delay=1, **refill))
             numbers = [*random.sample(range(per_site), 5), *range(per_site + 5 * turn, per_site + 5 * turn + 5)]

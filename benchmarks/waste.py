@@ -10,8 +10,8 @@ from html import escape
 from pathlib import Path
 from urllib.parse import unquote
 
-from crawler.content import minhash
-from crawler.content.html import Document
+from crawler.content.html.document import Document
+from crawler.content.similarity import minhash
 from crawler.policy.waste.site import Detectors, SiteJudge
 from tests.support.mazes import HONEST, TRAPS
 from tests.support.pages_of_prose import document, edited, framed, html, prose

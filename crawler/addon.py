@@ -9,12 +9,12 @@ import traceback
 from typing import Self
 
 from scrapy.crawler import Crawler
-from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, Settings
+from scrapy.settings import BaseSettings, Settings
 from scrapy.utils.reactor import is_asyncio_reactor_installed, is_reactor_installed
 
 from crawler.config import Config
-from crawler.config.defaults import OUR_SETTINGS, REDIS_SETTINGS, SCRAPY_SETTINGS, VERSION
-from crawler.config.slips import misspelt_settings
+from crawler.config.defaults import REDIS_SETTINGS, apply_defaults, force
+from crawler.config.misspelled_settings import misspelled_settings
 from crawler.console import printable
 from crawler.errors import CrawlError, InputError
 from crawler.policy.shards import shard_crawl_name
@@ -25,7 +25,7 @@ _ASYNCIO_REACTOR = "twisted.internet.asyncioreactor.AsyncioSelectorReactor"
 _HANDLER = "crawler.net.handler.HttpHandler"
 
 # The crawl's guarantees rest on these, so they replace a project's own.
-_REPLACED = {"SCHEDULER": "crawler.scheduler.Scheduler", "DOWNLOADER": "crawler.downloader.Downloader"}
+_REPLACED = {"SCHEDULER": "crawler.scheduler.Scheduler", "DOWNLOADER": "crawler.engine.downloader.Downloader"}
 
 _COMPONENTS: dict[str, dict[str, int | str | None]] = {
     "DOWNLOADER_MIDDLEWARES": {
@@ -88,25 +88,25 @@ class Addon:
             _use_asyncio_reactor(settings)
         apply_defaults(settings, self._spider_name)
         Config.from_settings(settings)
-        for slip in misspelt_settings(settings):
-            logger.warning("%s", slip)
-        _force(settings, "CRAWL_NAME", shard_crawl_name(str(settings["CRAWL_NAME"]), self._shard))
+        for warning in misspelled_settings(settings):
+            logger.warning("%s", warning)
+        force(settings, "CRAWL_NAME", shard_crawl_name(str(settings["CRAWL_NAME"]), self._shard))
         _take_over_from_scrapy_redis(settings, self._spider)
         for name, path in _REPLACED.items():
-            _force(settings, name, path)
+            force(settings, name, path)
         for name, components in _COMPONENTS.items():
             for key, value in components.items():
                 settings[name].setdefault(key, value, "addon")
         for scheme, handler in list(settings["DOWNLOAD_HANDLERS"].items()):
             # The downloader uses it when a page needs it, and under the crawl's rules.
             if "scrapy_playwright.handler.ScrapyPlaywrightDownloadHandler" in str(handler):
-                _force(settings["DOWNLOAD_HANDLERS"], scheme, _HANDLER)
+                force(settings["DOWNLOAD_HANDLERS"], scheme, _HANDLER)
         middlewares = settings["DOWNLOADER_MIDDLEWARES"]
         if _RETRY in middlewares and middlewares[_RETRY] is None:
             # The project wants no retries, or has a middleware of its own for them.
             middlewares.set("crawler.middlewares.retry.RetryMiddleware", None, "addon")
         for replaced in (_ROBOTS, _RETRY):
-            _force(middlewares, replaced, None)
+            force(middlewares, replaced, None)
         if not any("cookie" in str(key).lower() for key in middlewares):
             middlewares.update({_COOKIES: None, "crawler.middlewares.cookies.CookiesMiddleware": 700})
         for switch, console in _CONSOLES.items():
@@ -120,27 +120,16 @@ class Addon:
             settings["DOWNLOAD_HANDLERS"].set("file", settings["DOWNLOAD_HANDLERS_BASE"]["file"], "addon")
 
 
-def apply_defaults(settings: BaseSettings, spider_name: str) -> None:
-    """Also for commands, which read a crawl without running a spider."""
-    settings.setdict(OUR_SETTINGS | SCRAPY_SETTINGS, "addon")
-    if not settings["CRAWL_NAME"]:
-        _force(settings, "CRAWL_NAME", spider_name)
-    contact = f" (+{settings['CRAWL_CONTACT']})" if settings["CRAWL_CONTACT"] else ""
-    settings.set("USER_AGENT", f"ScrapyCrawler/{VERSION}{contact}", "addon")
-    settings.set("STATS_CLASS", "crawler.stats.Stats", "addon")
-    settings.set("LOG_FORMATTER", "crawler.logformatter.QuietLogFormatter", "addon")
-
-
 def _use_scratch_crawl(settings: Settings) -> None:
     """These commands try a spider out. On its real crawl they would use up the queue, and keep none of the items."""
     folder = tempfile.mkdtemp(prefix="crawler-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     scratch = {"CRAWL_DIR": folder, "CRAWL_NAME": f"{settings['CRAWL_NAME']}-trial", "WARC_ENABLED": False}
     for name, value in (scratch | {"SCHEDULER_PERSIST": False, "SCHEDULER_FLUSH_ON_START": True}).items():
-        _force(settings, name, value)
-    _force(settings, "SCHEDULER", "crawler.scheduler.TrialScheduler")
+        force(settings, name, value)
+    force(settings, "SCHEDULER", "crawler.scheduler.TrialScheduler")
     for extension in _NOT_IN_TRIALS:
-        _force(settings["EXTENSIONS"], f"crawler.extensions.{extension}", None)
+        force(settings["EXTENSIONS"], f"crawler.extensions.{extension}", None)
 
 
 def _use_asyncio_reactor(settings: BaseSettings) -> None:
@@ -148,16 +137,16 @@ def _use_asyncio_reactor(settings: BaseSettings) -> None:
     if is_reactor_installed() and not is_asyncio_reactor_installed():
         raise InputError(f"{needed}, but another is already installed")
     logger.warning("%s, and uses it", needed)
-    _force(settings, "TWISTED_REACTOR", _ASYNCIO_REACTOR)
+    force(settings, "TWISTED_REACTOR", _ASYNCIO_REACTOR)
 
 
 def _take_over_from_scrapy_redis(settings: BaseSettings, spider: object) -> None:
     is_used = any(map(_is_from_scrapy_redis, (settings["SCHEDULER"], *type(spider).__mro__)))
     if is_used and not any(map(settings.get, REDIS_SETTINGS)):
-        _force(settings, "REDIS_HOST", "localhost")  # its default, where ours would be SQLite
+        force(settings, "REDIS_HOST", "localhost")  # its default, where ours would be SQLite
     if _is_from_scrapy_redis(settings["STATS_CLASS"]):
         logger.warning("Not using RedisStatsCollector, which blocks and fails in an outage: `status` has the totals")
-        _force(settings, "STATS_CLASS", "scrapy.statscollectors.MemoryStatsCollector")
+        force(settings, "STATS_CLASS", "scrapy.statscollectors.MemoryStatsCollector")
 
 
 def _is_from_scrapy_redis(component: object) -> bool:
@@ -169,7 +158,3 @@ def _without_traceback(record: logging.LogRecord) -> bool:
     if record.exc_info and isinstance(error := record.exc_info[1], CrawlError):
         record.name, record.msg, record.args, record.exc_info = "crawler", "%s", (printable(str(error)),), None
     return True
-
-
-def _force(settings: BaseSettings, name: str, value: object) -> None:
-    settings.set(name, value, max(settings.getpriority(name) or 0, SETTINGS_PRIORITIES["addon"]))

@@ -76,7 +76,7 @@ class Link(msgspec.Struct, gc=False):
     modified_at: float = 0.0
 
 
-class Outcome(msgspec.Struct, gc=False):
+class Ack(msgspec.Struct, gc=False):
     """What the holder of a lease did with one of the site's URLs."""
 
     key: int

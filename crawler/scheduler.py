@@ -11,16 +11,16 @@ from scrapy.settings import SETTINGS_PRIORITIES
 from scrapy.utils.defer import deferred_from_coro
 from twisted.internet.defer import Deferred
 
-from crawler import hooks
 from crawler.content.urls import parse_url
+from crawler.engine import hooks
+from crawler.engine.visit import Journeys
 from crawler.errors import CrawlError
 from crawler.feeds.checks import can_run_again, check_appending, check_feeds, configured_feeds
 from crawler.feeds.flush import FeedFlusher
 from crawler.frontier.frontier import Frontier
-from crawler.frontier.intake import WAS_QUEUED
-from crawler.frontier.requests import Unreadable, load_request
-from crawler.frontier.ticket import Ticket
-from crawler.journey import Journeys
+from crawler.frontier.queue.intake import WAS_QUEUED
+from crawler.frontier.queue.requests import Unreadable, load_request
+from crawler.frontier.sites.ticket import Ticket
 from crawler.model import Kind
 from crawler.reasons import Reason, Refusal
 

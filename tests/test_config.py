@@ -4,9 +4,8 @@ from pathlib import Path
 import pytest
 from scrapy.settings import Settings
 
-from crawler.addon import apply_defaults
 from crawler.config import Config
-from crawler.config.defaults import OUR_SETTINGS, SCRAPY_SETTINGS
+from crawler.config.defaults import OUR_SETTINGS, SCRAPY_SETTINGS, apply_defaults
 from crawler.errors import InputError
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from crawler import cpu, tuning
-from crawler.content.html import parse_html
+from crawler.content.html.document import parse_html
 from crawler.policy.waste.site import Detectors, SiteJudge
 from tests.support.web import words
 

@@ -5,13 +5,15 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1] / "crawler"
 LAYERS = [
-    "__init__ __main__ settings naming commands",
+    "__init__ __main__ settings commands",
     "spiders",
     "operate search export",
-    "addon scheduler journey downloader dispatch hooks logformatter stats middlewares pipelines extensions render",
-    "frontier",
+    "addon scheduler engine middlewares pipelines extensions render",
+    "pages frontier",
     "store archive feeds net",
     "policy",
+    "extract",
+    "inputs",
     "content",
     "config console cpu tuning model reasons errors",
 ]

@@ -1,4 +1,4 @@
-from crawler.naming import name_for
+from crawler.inputs.naming import name_for
 
 
 def test_a_front_page_is_named_after_its_host_however_it_is_typed():

@@ -5,8 +5,8 @@ import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from crawler.archive.capture import Capture
 from crawler.archive.reader import archive_files, read_capture, salvage_captures
-from crawler.archive.records import Capture
 from crawler.archive.spans import Spans, ended_crawls, extend_span
 
 _SCHEMA = """

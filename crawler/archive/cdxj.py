@@ -8,9 +8,9 @@ from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 import msgspec
 
+from crawler.archive.capture import Capture, Location, index_path
 from crawler.archive.messages import media_type
-from crawler.archive.records import Capture, Location, index_path
-from crawler.content.dates import utc_second
+from crawler.content.html.dates import utc_second
 
 _URL = re.compile(r"([^:/?#]*):/*(?:[^/?#]*@)?([^/?#]*)([^?#]*)\??([^#]*)")
 _WWW = re.compile(r"^www\d*\.")

@@ -14,9 +14,9 @@ from urllib.parse import quote
 import msgspec
 from isal import igzip_lib
 
+from crawler.archive.capture import FORMAT_FIELD, FORMAT_VERSION, Capture, Location
 from crawler.archive.messages import header_value, redacted_request_head, response_head
-from crawler.archive.records import FORMAT_FIELD, FORMAT_VERSION, Capture, Location
-from crawler.content.dates import utc_second
+from crawler.content.html.dates import utc_second
 from crawler.cpu import slows_for_avx512
 
 # ISA-L's level 0 is the only one without AVX-512, and is 7 to 20% larger on real text. Levels 2 and 3 gain 1% at most.

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import msgspec
 from isal import igzip_lib
 
+from crawler.archive.capture import FORMAT_FIELD, FORMAT_VERSION, WARC_SUFFIX, Capture, Location
 from crawler.archive.messages import parse_response_head
-from crawler.archive.records import FORMAT_FIELD, FORMAT_VERSION, WARC_SUFFIX, Capture, Location
 from crawler.errors import CrawlError
 
 _FIRST_READ_BYTES = 16 * 1024

@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING, Any
 
-from crawler.archive.records import Capture
+from crawler.archive.capture import Capture
 from crawler.content.item import build_page
-from crawler.content.reading import Reading, content_type_in, read_reply
+from crawler.content.page import Reading, content_type_in, read_reply
 from crawler.net.compression import decompress
 from crawler.net.errors import BadEncoding, TooLarge
 
 if TYPE_CHECKING:
-    from crawler.content.extras import Extractor
+    from crawler.extract.extractor import Extractor
 
 # The crawl's own limit was met when the reply arrived; this one only guards against a damaged archive.
 _MAX_BYTES = 256 * 1024 * 1024

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from crawler.archive.records import Capture
+from crawler.archive.capture import Capture
 
 # In one folder: by the crawl's ID, the times of its first and last captures.
 Spans = dict[str, tuple[float, float]]

@@ -10,8 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from crawler.archive.capture import index_path
 from crawler.archive.reader import archive_files
-from crawler.archive.records import index_path
 from crawler.errors import InputError
 
 _MAX_PROBLEMS = 20

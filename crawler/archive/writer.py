@@ -15,10 +15,10 @@ from collections.abc import Callable
 from io import FileIO
 from pathlib import Path
 
+from crawler.archive.capture import WARC_SUFFIX, Capture, Location, index_path
 from crawler.archive.cdxj import index_line, write_index
 from crawler.archive.encoder import CaptureEncoder
 from crawler.archive.reader import archive_files, read_capture_records
-from crawler.archive.records import WARC_SUFFIX, Capture, Location, index_path
 from crawler.errors import CrawlError
 
 logger = logging.getLogger(__name__)

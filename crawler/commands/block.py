@@ -16,7 +16,7 @@ class Command(CrawlCommand):
         parser.add_argument("--json", action="store_true", help="print the blocks then in force as a JSON list")
 
     def perform(self, args: list[str], opts: argparse.Namespace) -> None:
-        from crawler.frontier.control import BLOCK, named
+        from crawler.frontier.state.control import BLOCK, named
         from crawler.operate.steering import block, blocks_named, lift
         from crawler.operate.terminal import show, show_json
 

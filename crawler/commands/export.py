@@ -23,8 +23,8 @@ from crawler.errors import CrawlError, InputError
 from crawler.operate.command import CrawlCommand
 
 if TYPE_CHECKING:
-    from crawler.archive.records import Capture
-    from crawler.content.extras import Extractor
+    from crawler.archive.capture import Capture
+    from crawler.extract.extractor import Extractor
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _LEAST_TIMESTAMP = 1e9
@@ -48,7 +48,7 @@ class Command(CrawlCommand):
     def perform(self, args: list[str], opts: argparse.Namespace) -> None:
         from crawler.archive.catalogue import Catalogue
         from crawler.archive.folders import archive_folders
-        from crawler.content.extras import Extractor
+        from crawler.extract.extractor import Extractor
         from crawler.feeds.offline import OfflineFeeds
         from crawler.operate.terminal import warn
         from crawler.spiders.arguments import WebArguments

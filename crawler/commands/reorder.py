@@ -28,8 +28,8 @@ class Command(CrawlCommand):
         add("-a", dest="arguments", action="append", default=[], metavar="topic=WORDS", help="the topic, for focused")
 
     def perform(self, args: list[str], opts: argparse.Namespace) -> None:
-        from crawler.frontier.control import ORDER, TOPIC
-        from crawler.frontier.ranking import RESCORED
+        from crawler.frontier.queue.ranking import RESCORED
+        from crawler.frontier.state.control import ORDER, TOPIC
         from crawler.operate.linking import Linking
         from crawler.operate.reordering import Reordering, reads_pages
         from crawler.policy.order import load_strategy

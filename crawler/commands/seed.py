@@ -22,7 +22,7 @@ class Command(CrawlCommand):
         parser.add_argument("--scope", metavar="MODE", help="for a new crawl: site (default), prefix, seeds or any")
 
     def perform(self, args: list[str], opts: argparse.Namespace) -> None:
-        from crawler.content.seeds import read_seeds
+        from crawler.inputs.seeds import read_seeds
         from crawler.operate.seeds import add_seeds
         from crawler.operate.terminal import show, warn
         from crawler.policy.scope import MODES

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
+
 VERSION = "1.0"
 
 REDIS_SETTINGS = ("REDIS_URL", "REDIS_HOST", "REDIS_PORT", "REDIS_PARAMS")  # any of them chooses Redis
@@ -75,3 +77,17 @@ SCRAPY_SETTINGS: dict[str, Any] = {
     "REMOTE_CONTROL_ENABLED": False,
     "TELNETCONSOLE_ENABLED": False,
 }
+
+
+def apply_defaults(settings: BaseSettings, spider_name: str) -> None:
+    """Also for commands, which read a crawl without running a spider."""
+    settings.setdict(OUR_SETTINGS | SCRAPY_SETTINGS, "addon")
+    if not settings["CRAWL_NAME"]:
+        force(settings, "CRAWL_NAME", spider_name)
+    contact = f" (+{settings['CRAWL_CONTACT']})" if settings["CRAWL_CONTACT"] else ""
+    settings.set("USER_AGENT", f"ScrapyCrawler/{VERSION}{contact}", "addon")
+    settings.set("LOG_FORMATTER", "crawler.extensions.log_formatter.QuietLogFormatter", "addon")
+
+
+def force(settings: BaseSettings, name: str, value: object) -> None:
+    settings.set(name, value, max(settings.getpriority(name) or 0, SETTINGS_PRIORITIES["addon"]))

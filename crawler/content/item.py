@@ -2,8 +2,8 @@
 
 from typing import Any, Literal, NotRequired, TypedDict
 
-from crawler.content.dates import utc_second
-from crawler.content.reading import Reading
+from crawler.content.html.dates import utc_second
+from crawler.content.page import Reading
 
 
 class Page(TypedDict):

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
 
-from crawler.content.dates import epoch_seconds
 from crawler.content.encoding import to_utf8
+from crawler.content.html.dates import epoch_seconds
 from crawler.content.sniff import GZIP_MAGIC, gunzip, root_name
 from crawler.content.urls import parse_url, resolve
 

@@ -6,10 +6,10 @@ from collections import Counter
 import numpy as np
 from selectolax.lexbor import LexborNode
 
-from crawler.content.elements import parse_tree
-from crawler.content.html import Document
+from crawler.content.html.document import Document
+from crawler.content.html.elements import parse_tree
 from crawler.content.scanning import contains
-from crawler.content.shingles import Hashes, Words, among, distinct, split_words
+from crawler.content.similarity.shingles import Hashes, Words, among, distinct, split_words
 from crawler.content.urls import host_of, registered_domain, resolve
 
 MIN_STUFFED_WORDS = 40

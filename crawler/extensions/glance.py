@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from crawler.console import spoken_duration, spoken_rate
-from crawler.frontier.activity import count_skipped, read_workers, seconds_left
+from crawler.frontier.state.activity import count_skipped, read_workers, seconds_left
 from crawler.model import Status
 from crawler.store.base import SiteSummary, Store
 

@@ -17,8 +17,8 @@ from crawler.errors import CrawlError
 from crawler.extensions.glance import Glance
 from crawler.extensions.throughput import Throughput
 from crawler.extensions.waiting import Wait, wait_of
-from crawler.frontier.activity import WorkerReport
 from crawler.frontier.frontier import Frontier
+from crawler.frontier.state.activity import WorkerReport
 from crawler.store.base import Store
 
 if TYPE_CHECKING:

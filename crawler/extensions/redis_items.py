@@ -10,7 +10,7 @@ from scrapy.exceptions import DropItem, NotConfigured
 
 from crawler.errors import StoreUnavailable
 from crawler.frontier.frontier import Frontier
-from crawler.frontier.ticket import item_source
+from crawler.frontier.sites.ticket import item_source
 
 if TYPE_CHECKING:
     from crawler.store.redis import RedisStore

@@ -17,10 +17,10 @@ from scrapy.utils.python import global_object_name
 
 from crawler.config.values import checked, duration
 from crawler.console import printable
-from crawler.content.seeds import seed_url
 from crawler.content.urls import split_credentials
 from crawler.errors import CrawlError, InputError, StoreUnavailable
 from crawler.frontier.frontier import Frontier
+from crawler.inputs.seeds import seed_url
 from crawler.store.batch import Batch
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from time import monotonic
 
 from msgspec.structs import asdict
 
-from crawler.frontier.activity import THROUGHPUT_NOTES, THROUGHPUT_STEPS_SECONDS, Sample
-from crawler.frontier.outbox import Outbox
+from crawler.frontier.state.activity import THROUGHPUT_NOTES, THROUGHPUT_STEPS_SECONDS, Sample
+from crawler.frontier.state.outbox import Outbox
 
 _RATE_SECONDS = 10.0
 # A slow crawl's rate is taken over enough pages to be steady, or over this long.

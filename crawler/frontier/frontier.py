@@ -21,33 +21,33 @@ from crawler.console import counted, say
 from crawler.content.stepwise import Steps, at_once
 from crawler.content.urls import origin_of, split_credentials
 from crawler.errors import CrawlError, StoreUnavailable
-from crawler.frontier.asking import Asking
-from crawler.frontier.clock import RunClock
-from crawler.frontier.control import EPOCH, Control
-from crawler.frontier.duplicates import DuplicateIndex
-from crawler.frontier.failures import describe
-from crawler.frontier.gate import Gate
-from crawler.frontier.inspection import Inspection
-from crawler.frontier.intake import Intake
+from crawler.frontier.commit.committer import Settling
+from crawler.frontier.commit.output import Output
+from crawler.frontier.commit.revisits import Revisits
+from crawler.frontier.commit.sync import Sync
 from crawler.frontier.joining import Plan, join, leave
-from crawler.frontier.leases import Leases
-from crawler.frontier.links import Links
-from crawler.frontier.lockstep import Lockstep
-from crawler.frontier.outbox import Outbox
-from crawler.frontier.output import Output
-from crawler.frontier.picker import Picker
-from crawler.frontier.ranking import Ranking
-from crawler.frontier.redirects import Redirects
-from crawler.frontier.revisits import Revisits
-from crawler.frontier.robots import RobotsFetcher
-from crawler.frontier.seeding import seed_batch
-from crawler.frontier.settling import Settling
-from crawler.frontier.site import Site
-from crawler.frontier.sync import Sync
-from crawler.frontier.thread import StoreThread
-from crawler.frontier.ticket import Ticket
+from crawler.frontier.queue.intake import Intake
+from crawler.frontier.queue.links import Links
+from crawler.frontier.queue.picker import Picker
+from crawler.frontier.queue.ranking import Ranking
+from crawler.frontier.queue.redirects import Redirects
+from crawler.frontier.queue.robots_fetcher import RobotsFetcher
+from crawler.frontier.queue.seeding import seed_batch
+from crawler.frontier.sites.failures import describe
+from crawler.frontier.sites.gate import Gate
+from crawler.frontier.sites.handover import Asking
+from crawler.frontier.sites.leases import Leases
+from crawler.frontier.sites.site import Site
+from crawler.frontier.sites.ticket import Ticket
+from crawler.frontier.state.clock import RunClock
+from crawler.frontier.state.control import EPOCH, Control
+from crawler.frontier.state.outbox import Outbox
+from crawler.frontier.state.thread import StoreThread
 from crawler.model import Status
 from crawler.net.network import Network
+from crawler.pages.duplicate_index import DuplicateIndex
+from crawler.pages.judge import Inspection
+from crawler.pages.lockstep import Lockstep
 from crawler.store.base import Store, Totals
 from crawler.store.batch import Batch
 from crawler.store.opening import open_store

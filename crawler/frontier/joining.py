@@ -12,8 +12,8 @@ from crawler.archive.reader import archive_files
 from crawler.config import Config
 from crawler.content.urls import host_of
 from crawler.errors import CrawlError, InputError
-from crawler.frontier.control import DEFAULT_ORDER, EPOCH, FINISHED, ORDER, SCOPE, TOPIC, Control
-from crawler.frontier.revisits import INTERVAL_TALLIES
+from crawler.frontier.commit.revisits import INTERVAL_TALLIES
+from crawler.frontier.state.control import DEFAULT_ORDER, EPOCH, FINISHED, ORDER, SCOPE, TOPIC, Control
 from crawler.model import Status
 from crawler.policy.order import load_strategy
 from crawler.policy.scope import Scope, ScopeOptions

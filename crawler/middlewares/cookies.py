@@ -14,7 +14,7 @@ from scrapy.http.cookies import CookieJar
 
 from crawler.content.urls import host_of, parse_url, registered_domain
 from crawler.frontier.frontier import Frontier
-from crawler.frontier.site import Site
+from crawler.frontier.sites.site import Site
 
 MAX_JARS = 10_000
 MAX_COOKIES_PER_JAR = 180

@@ -8,8 +8,8 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 
 from crawler.content.urls import host_of, parse_url
-from crawler.frontier.failures import transient_errors
 from crawler.frontier.frontier import Frontier
+from crawler.frontier.sites.failures import transient_errors
 
 
 class RetryMiddleware:

@@ -6,8 +6,8 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
-from crawler.frontier.failures import Unchanged
 from crawler.frontier.frontier import Frontier
+from crawler.frontier.sites.failures import Unchanged
 
 
 class RevisitMiddleware:

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING
 
 from scrapy.commands import ScrapyCommand
 
-from crawler.addon import apply_defaults
 from crawler.config import Config
+from crawler.config.defaults import apply_defaults
 from crawler.console import printable
 from crawler.errors import CrawlError, InputError
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from crawler.archive.capture import Capture
 from crawler.archive.reader import archive_files, salvage_captures
-from crawler.archive.records import Capture
 from crawler.archive.replay import read_captured
 from crawler.config import Config
 from crawler.content.urls import host_of, resolve, split_credentials
-from crawler.frontier.memory import unpack_site_state
-from crawler.frontier.site import detectors_of
+from crawler.frontier.sites.site import detectors_of
+from crawler.frontier.state.stored import unpack_site_state
 from crawler.policy.waste.site import SiteJudge
 from crawler.store.base import Store
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from crawler.frontier.links import sequence_at
-from crawler.frontier.ranking import graph_entry, graph_pages
+from crawler.frontier.queue.links import sequence_at
+from crawler.frontier.queue.ranking import graph_entry, graph_pages
 from crawler.model import PRIORITY_STEP, Record, lengthen, unpack_details
 from crawler.operate.linking import Linking
 from crawler.policy.order import Graph, Source, Strategy, lone_link_score

@@ -6,10 +6,10 @@ from msgspec.structs import replace
 
 from crawler.config import Config
 from crawler.content.urls import host_of
-from crawler.frontier.control import Control, covering
-from crawler.frontier.links import sequence_now
+from crawler.frontier.queue.links import sequence_now
+from crawler.frontier.state.control import Control, covering
 from crawler.model import PRIORITY_STEP, Kind, Link, Status, pack
-from crawler.operate.records import Found, unpack_found
+from crawler.operate.lookup import Found, unpack_found
 from crawler.policy.order import Source
 from crawler.reasons import Reason
 from crawler.store.base import Store

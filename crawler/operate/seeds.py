@@ -10,8 +10,8 @@ import msgspec
 from crawler.config import Config
 from crawler.content.urls import split_credentials
 from crawler.errors import InputError
-from crawler.frontier.control import BLOCK, EPOCH, FINISHED, SCOPE, Control, named
-from crawler.frontier.seeding import seed_batch
+from crawler.frontier.queue.seeding import seed_batch
+from crawler.frontier.state.control import BLOCK, EPOCH, FINISHED, SCOPE, Control, named
 from crawler.model import Status
 from crawler.policy.scope import ScopeOptions
 from crawler.store.base import Store

@@ -4,8 +4,8 @@ from typing import Literal
 
 import msgspec
 
-from crawler.frontier.activity import WorkerReport, count_skipped, read_workers, seconds_left
-from crawler.frontier.control import BLOCK, DEFAULT_ORDER, ORDER, PAUSE, covering, named
+from crawler.frontier.state.activity import WorkerReport, count_skipped, read_workers, seconds_left
+from crawler.frontier.state.control import BLOCK, DEFAULT_ORDER, ORDER, PAUSE, covering, named
 from crawler.model import Status
 from crawler.store.base import SiteSummary, Store
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from crawler.config import Config
 from crawler.console import counted
-from crawler.content.seeds import seed_url
 from crawler.content.urls import host_of, origin_of, parse_url, split_credentials, target_of
 from crawler.errors import CrawlError, InputError
-from crawler.frontier.control import BLOCK, PAUSE, covering, named
+from crawler.frontier.state.control import BLOCK, PAUSE, covering, named
+from crawler.inputs.seeds import seed_url
 from crawler.store.base import Store
 
 _NO_WORKER = "No worker is running; the command that began the crawl starts one."

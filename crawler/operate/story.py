@@ -8,10 +8,10 @@ import msgspec
 
 from crawler.config import Config
 from crawler.content.urls import host_of, origin_of, parse_url, target_of
-from crawler.frontier.control import BLOCK, Control, named
+from crawler.frontier.state.control import BLOCK, Control, named
 from crawler.model import Kind, Status
+from crawler.operate.lookup import Found, Records
 from crawler.operate.notes import Finding, read_duplicates, read_findings
-from crawler.operate.records import Found, Records
 from crawler.operate.status import SiteStatus, site_status
 from crawler.operate.steering import typed_urls
 from crawler.policy.robots import Robots

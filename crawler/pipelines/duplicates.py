@@ -6,11 +6,11 @@ from itemadapter import ItemAdapter
 from scrapy.crawler import Crawler
 from scrapy.exceptions import DropItem
 
-from crawler.content.minhash import similarity, text_signature
+from crawler.content.similarity.minhash import similarity, text_signature
 from crawler.content.urls import hash_key
-from crawler.frontier.failures import Interrupted
 from crawler.frontier.frontier import Frontier
-from crawler.frontier.ticket import ItemSource, Ticket, item_source
+from crawler.frontier.sites.failures import Interrupted
+from crawler.frontier.sites.ticket import ItemSource, Ticket, item_source
 from crawler.store.base import Fingerprint
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from crawler.content.html import Document
+from crawler.content.html.document import Document
 
 SAMPLES = 3
 PLAIN_FOR_SECONDS = 7 * 86_400.0  # then the site is sampled again, in case it was rebuilt

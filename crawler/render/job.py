@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from scrapy import Request
 from scrapy.http import Response
 
-from crawler.frontier.ticket import Ticket
+from crawler.frontier.sites.ticket import Ticket
 
 # Takes one of a page's requests through the downloader and its middlewares, within that page's turn.
 Fetch = Callable[[Request, Ticket], Awaitable[Response | Request]]

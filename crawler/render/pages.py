@@ -12,8 +12,8 @@ from playwright.async_api import Page
 from scrapy import Request
 from scrapy.crawler import Crawler
 
-from crawler.frontier.failures import Interrupted
 from crawler.frontier.frontier import Frontier
+from crawler.frontier.sites.failures import Interrupted
 from crawler.render.browser import Browser
 from crawler.render.cookies import SharedCookies
 from crawler.render.errors import BrowserLost, RenderError, TabCrashed

@@ -17,7 +17,7 @@ from w3lib.encoding import html_body_declared_encoding, http_content_type_encodi
 
 from crawler.content.encoding import to_utf8
 from crawler.content.urls import parse_url, split_credentials
-from crawler.frontier.failures import describe
+from crawler.frontier.sites.failures import describe
 from crawler.render.errors import RenderError, TabCrashed
 from crawler.render.job import Job, content_type_of
 from crawler.render.resources import Allowance, Refused, Resources, Wish

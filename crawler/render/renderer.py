@@ -13,17 +13,17 @@ from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.http import HtmlResponse, Response
 
-from crawler import hooks
-from crawler.content.changes import check_selector
-from crawler.content.html import parse_html
+from crawler.content.changes.snapshot import check_selector
+from crawler.content.html.document import parse_html
 from crawler.content.sniff import kind_of
 from crawler.content.urls import target_of
+from crawler.engine import hooks
 from crawler.errors import CrawlError, InputError
-from crawler.frontier.failures import Interrupted, describe
 from crawler.frontier.frontier import Frontier
-from crawler.frontier.intake import WAS_QUEUED
-from crawler.frontier.redirects import location_of
-from crawler.frontier.ticket import Ticket
+from crawler.frontier.queue.intake import WAS_QUEUED
+from crawler.frontier.queue.redirects import location_of
+from crawler.frontier.sites.failures import Interrupted, describe
+from crawler.frontier.sites.ticket import Ticket
 from crawler.model import Kind
 from crawler.net.compression import decompress
 from crawler.net.errors import BadEncoding, TooLarge

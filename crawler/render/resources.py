@@ -19,8 +19,8 @@ from scrapy.http.request import NO_CALLBACK
 
 from crawler.content.urls import host_of, origin_of, registered_domain
 from crawler.frontier.frontier import Frontier
-from crawler.frontier.health import asked_wait
-from crawler.frontier.robots import WITHIN_TURN
+from crawler.frontier.queue.robots_fetcher import WITHIN_TURN
+from crawler.frontier.sites.health import asked_wait
 from crawler.middlewares.domains import WITHOUT_CREDENTIALS
 from crawler.net.errors import PrivateAddress
 from crawler.policy.politeness import backoff

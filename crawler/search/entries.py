@@ -4,14 +4,14 @@ from array import array
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
+from crawler.archive.capture import Capture
 from crawler.archive.catalogue import has_item
-from crawler.archive.records import Capture
 from crawler.archive.replay import read_captured
-from crawler.content.html import Document
+from crawler.content.html.document import Document
 from crawler.content.urls import hash_key, host_of, normalise, origin_of, registered_domain, resolve
 
 if TYPE_CHECKING:
-    from crawler.content.extras import Extractor
+    from crawler.extract.extractor import Extractor
 
 _MAX_TEXT_CHARACTERS = 1_000_000
 _MAX_TITLE_CHARACTERS = 300
@@ -65,7 +65,7 @@ class EntryReader:
         )
 
     def _pdf_reader(self) -> "Extractor":
-        from crawler.content.extras import Extractor
+        from crawler.extract.extractor import Extractor
 
         self._extractor = self._extractor or Extractor(())
         return self._extractor

@@ -7,10 +7,10 @@ from typing import Any
 
 from crawler.config import Config
 from crawler.config.values import checked, choice, flag, text, texts
-from crawler.content.seeds import read_seeds
-from crawler.content.userfiles import rereadable
 from crawler.errors import CrawlError, InputError
 from crawler.frontier.joining import Plan
+from crawler.inputs.seeds import read_seeds
+from crawler.inputs.userfiles import rereadable
 from crawler.policy import shards
 from crawler.policy.scope import MODES
 

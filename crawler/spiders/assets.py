@@ -4,7 +4,7 @@ from scrapy.http import Response
 
 from crawler.content.encoding import decode_text
 from crawler.frontier.frontier import Frontier
-from crawler.frontier.ticket import Ticket
+from crawler.frontier.sites.ticket import Ticket
 from crawler.model import Kind
 
 # An asset's depth counts the style sheets above it, so that an endless chain of @import ends.
@@ -13,7 +13,7 @@ MAX_NESTING = 8
 
 def add_assets(frontier: Frontier, ticket: Ticket) -> None:
     # Here, because compiling its patterns would add to every command's start.
-    from crawler.content.assets import page_assets, sheet_assets
+    from crawler.content.html.assets import page_assets, sheet_assets
 
     reading, is_asset = ticket.reading, ticket.details.kind == Kind.ASSET
     if reading and reading.document:

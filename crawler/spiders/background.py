@@ -5,9 +5,9 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from crawler.content.extras import Extractor
-from crawler.content.reading import Reading
-from crawler.content.sandbox import MAX_PROCESSES
+from crawler.content.page import Reading
+from crawler.extract.extractor import Extractor
+from crawler.extract.sandbox import MAX_PROCESSES
 
 T = TypeVar("T")
 

@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from crawler.content.item import Page
-from crawler.content.reading import Reading
-from crawler.frontier.failures import Interrupted
-from crawler.frontier.ticket import Ticket
+from crawler.content.page import Reading
+from crawler.frontier.sites.failures import Interrupted
+from crawler.frontier.sites.ticket import Ticket
 from crawler.spiders.arguments import WebArguments
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class Extras:
     @cached_property
     def _background(self) -> "Background":
         """A plain crawl needs none of this until it meets a PDF."""
-        from crawler.content.extras import Extractor
+        from crawler.extract.extractor import Extractor
         from crawler.spiders.background import Background
 
         return Background(Extractor(self._arguments.include, self._arguments.extract))

@@ -20,15 +20,15 @@ from twisted.python.failure import Failure
 
 from crawler.config.values import checked, text, whole
 from crawler.console import say
-from crawler.content.reading import Reading, read_reply
-from crawler.content.seeds import seed_url
+from crawler.content.page import Reading, read_reply
 from crawler.content.urls import resolve, split_credentials
 from crawler.errors import InputError
-from crawler.frontier.redirects import location_of
+from crawler.frontier.queue.redirects import location_of
+from crawler.inputs.seeds import seed_url
 from crawler.spiders.search_state import Search, clues_in
 
 if TYPE_CHECKING:
-    from crawler.content.rules import Fields
+    from crawler.extract.rules import Fields
 
 MAX_BUDGET = 1_000
 _MAX_REDIRECTS = 10
@@ -65,8 +65,8 @@ class FieldsSpider(Spider):
         self, records: str = "", extract: str = "", budget: Any = 20, url_column: str = "", **arguments: Any
     ) -> None:
         # Here, because Scrapy imports every spider at every start.
-        from crawler.content.extras import Extractor
-        from crawler.content.records import Records
+        from crawler.extract.extractor import Extractor
+        from crawler.inputs.table import Records
         from crawler.spiders.background import Background
 
         super().__init__(**arguments)

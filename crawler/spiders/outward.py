@@ -8,7 +8,7 @@ from scrapy import Request
 from scrapy.exceptions import StopDownload
 from scrapy.http import Response
 
-from crawler.frontier.ticket import Ticket
+from crawler.frontier.sites.ticket import Ticket
 
 _HEADERS_ONLY = "crawler_headers_only"
 

@@ -8,8 +8,8 @@ from scrapy.http import Response
 
 from crawler.content.sitemaps import Sitemap, parse_sitemap
 from crawler.frontier.frontier import Frontier
-from crawler.frontier.robots import GUESSED_SITEMAP
-from crawler.frontier.ticket import Ticket
+from crawler.frontier.queue.robots_fetcher import GUESSED_SITEMAP
+from crawler.frontier.sites.ticket import Ticket
 from crawler.model import Kind, Link
 from crawler.policy.recrawl import plausible_lastmod
 from crawler.policy.recrawl.history import stamped_on_request

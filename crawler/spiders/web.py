@@ -10,12 +10,12 @@ from twisted.python.failure import Failure
 
 from crawler.config.values import checked, flag
 from crawler.content.item import Page, build_page
-from crawler.content.minhash import text_signature
+from crawler.content.similarity.minhash import text_signature
 from crawler.errors import CrawlError, InputError
-from crawler.frontier.failures import Interrupted
 from crawler.frontier.frontier import Frontier
-from crawler.frontier.redirects import location_of
-from crawler.frontier.ticket import Ticket
+from crawler.frontier.queue.redirects import location_of
+from crawler.frontier.sites.failures import Interrupted
+from crawler.frontier.sites.ticket import Ticket
 from crawler.model import Kind
 from crawler.spiders import outward
 from crawler.spiders.arguments import WebArguments

@@ -16,7 +16,7 @@ from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
 from crawler.model import Record, Status
-from crawler.store.batch import Batch, Reply
+from crawler.store.batch import Batch, BatchReply
 
 FORMAT_VERSION = 1
 SCOPE_LOG = "scope"
@@ -63,10 +63,10 @@ class Store(Protocol):
     place: str  # for messages: a path, or an address without its password
     in_process: bool  # its work is done by this process's CPU rather than by a server's
 
-    def sync(self, batch: Batch) -> Reply:
-        """Apply a batch, in this order: logs and counters, outcomes, links, refills, releases, claims.
+    def sync(self, batch: Batch) -> BatchReply:
+        """Apply a batch, in this order: logs and counters, acks, links, refills, releases, claims.
 
-        No outcome is stored unless all the batch's links are: they share a transaction, or the links go first.
+        No ack is stored unless all the batch's links are: they share a transaction, or the links go first.
 
         A link whose key is unknown, REFUSED or PARKED is stored with the link's status, except that REFUSED never
         replaces a record, PARKED never replaces PARKED, and both are dropped past their limits. For other keys:
@@ -74,10 +74,10 @@ class Store(Protocol):
         - SKIPPED replaces a QUEUED record's status and details;
         - QUEUED lowers a QUEUED record's depth to the link's, and adds `gain` to its score or, without a gain, raises
           its score to the link's;
-        - a `modified_at` later than the record's last outcome brings its due time forward to `modified_at`.
-        An outcome for an unknown key is ignored. Links stored under a lease that has been lost still count.
+        - a `modified_at` later than the record's last ack brings its due time forward to `modified_at`.
+        An ack for an unknown key is ignored. Links stored under a lease that has been lost still count.
 
-        A refill removes nothing: URLs leave the queue only by an outcome. A sample is the group's URL with the lowest
+        A refill removes nothing: URLs leave the queue only by an ack. A sample is the group's URL with the lowest
         key that is not held. A site ranks by its bias plus its best queued score (at least 0 if a visit is due, and
         0 with nothing queued) or, with `sites_by_size`, plus its number of queued URLs. Claims take the highest
         ranks among the sites that have work up to the horizon and whose wait is about to end. An expired lease

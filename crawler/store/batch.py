@@ -6,7 +6,7 @@ Invariant: workers never compare clocks. Times here are durations, except the ho
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from crawler.model import Link, Outcome, Record
+from crawler.model import Ack, Link, Record
 
 
 @dataclass(slots=True)
@@ -15,7 +15,7 @@ class SiteWrite:
 
     host: str
     token: str
-    outcomes: list[Outcome] = field(default_factory=list)
+    acks: list[Ack] = field(default_factory=list)
     revive: list[int] = field(default_factory=list)  # parked groups that go back to the queue, with `revive_score`
     revive_score: float = 0.0
     state: bytes | None = None  # None leaves the stored value as it is
@@ -75,7 +75,7 @@ class Domain(NamedTuple):
 
 
 @dataclass(slots=True)
-class Reply:
+class BatchReply:
     lost: list[str] = field(default_factory=list)  # hosts whose write was refused
     refills: dict[str, Refill] = field(default_factory=dict)
     leases: list[Lease] = field(default_factory=list)

@@ -1,10 +1,10 @@
 import pytest
 from scrapy.settings import Settings
 
-from crawler.addon import apply_defaults
 from crawler.config import Config
-from crawler.frontier.control import Control
+from crawler.config.defaults import apply_defaults
 from crawler.frontier.joining import Plan, join, leave
+from crawler.frontier.state.control import Control
 from crawler.store.batch import Batch, Heartbeat
 from crawler.store.opening import open_store
 

@@ -11,7 +11,7 @@ import pytest
 import scrapy
 from scrapy.http import JsonRequest
 
-from crawler.frontier.requests import Unreadable, Unstorable, dump_request, load_request
+from crawler.frontier.queue.requests import Unreadable, Unstorable, dump_request, load_request
 from tests.support.project.spiders import Basket, Shop, SignedRequest
 from tests.support.runs import ROOT
 

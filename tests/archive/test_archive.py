@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 from warcio.archiveiterator import ArchiveIterator
 
 from crawler.archive import encoder, writer
+from crawler.archive.capture import Capture, Location, index_path
 from crawler.archive.cdxj import surt_key
 from crawler.archive.reader import archive_files, read_capture, read_captures
-from crawler.archive.records import Capture, Location, index_path
 from crawler.archive.writer import ArchiveWriter, repair
 from crawler.errors import CrawlError
 
@@ -247,7 +247,7 @@ def test_sync_is_safe_during_rotation(tmp_path):
 
 WORKER = """
 import os, pathlib, resource, sys
-from crawler.archive.records import Capture
+from crawler.archive.capture import Capture
 from crawler.archive.writer import ArchiveWriter
 archive = ArchiveWriter(pathlib.Path(sys.argv[1]), max_file_bytes=10**9, software="test")
 resource.setrlimit(resource.RLIMIT_FSIZE, (25_000, 25_000))

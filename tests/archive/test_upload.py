@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from crawler.archive.records import Capture
+from crawler.archive.capture import Capture
 from crawler.archive.upload import Uploader
 from crawler.archive.writer import ArchiveWriter
 from crawler.errors import InputError

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawler.content import box_names
-from crawler.content.changes import Snapshot, check_selector, compare, snapshot, snapshot_bytes
-from crawler.content.html import parse_html
+from crawler.content.changes.snapshot import Snapshot, check_selector, compare, snapshot, snapshot_bytes
+from crawler.content.html.document import parse_html
+from crawler.content.regions import box_names
 from crawler.errors import InputError
 
 STORY = "<h1>The harbour</h1><p>" + "Boats leave the harbour at dawn and come back with the tide. " * 20 + "</p>"

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawler.content.diff import MAX_DIFF_CHARS, text_diff
+from crawler.content.changes.diff import MAX_DIFF_CHARS, text_diff
 
 LONG = " ".join(f"word{n}" for n in range(20_000))
 

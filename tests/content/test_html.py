@@ -3,10 +3,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scrapy.http import Headers
 
-from crawler.content import html
-from crawler.content.html import parse_html, robots_directives
-from crawler.content.reading import read_reply
-from crawler.content.screen import is_ordinary
+from crawler.content.html import document as html
+from crawler.content.html.document import parse_html, robots_directives
+from crawler.content.html.screen import is_ordinary
+from crawler.content.page import read_reply
 
 URL = "http://a.test/dir/page"
 

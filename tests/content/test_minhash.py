@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from datasketch import MinHash
 
-from crawler.content import minhash
+from crawler.content.similarity import minhash
 from tests.support.pages_of_prose import chinese, edited, prose
 
 

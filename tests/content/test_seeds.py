@@ -2,9 +2,9 @@ import gzip
 
 import pytest
 
-from crawler.content.seeds import read_seeds
-from crawler.content.userfiles import read_rows
 from crawler.errors import InputError
+from crawler.inputs.seeds import read_seeds
+from crawler.inputs.userfiles import read_rows
 
 A, B = "https://a.test/", "https://b.test/caf%C3%A9"
 

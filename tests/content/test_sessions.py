@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawler.content.sessions import page_key, strip_sessions
 from crawler.content.urls import hash_key, normalise, parse_url
+from crawler.content.urls.sessions import page_key, strip_sessions
 
 SITE = "http://shop.test"
 HEX = "9c1185a5c5e9fc54612808977ee8f548"

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawler.content.shingles import shingle, shingle_together, split_words
+from crawler.content.similarity.shingles import shingle, shingle_together, split_words
 from tests.support.pages_of_prose import prose
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from crawler.content.shingles import split_words
+from crawler.content.similarity.shingles import split_words
 from crawler.content.spam import cloaked, spam_flags
 from tests.support.pages_of_prose import chinese, document, html, prose
 

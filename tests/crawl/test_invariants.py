@@ -10,7 +10,7 @@ from tests.support.web import Answer, file, page
 # Writes down the most that the worker held at any batch, and what it still holds at the end.
 WATCHER = """
 import json
-from crawler.frontier import links
+from crawler.frontier.queue import links
 from crawler.frontier.frontier import Frontier
 
 links._MAX_CACHED = 500

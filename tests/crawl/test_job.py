@@ -209,7 +209,7 @@ def test_the_version_is_the_package_s(cli, pytestconfig):
 
 FAULTY_SETTINGS = """
 from crawler.settings import *
-from crawler.content import changes
+from crawler.content.changes import snapshot as changes
 
 changes.find_margins = None
 """

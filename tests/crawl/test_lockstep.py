@@ -3,7 +3,7 @@ from contextvars import ContextVar
 
 import pytest
 
-from crawler.frontier.lockstep import Lockstep
+from crawler.pages.lockstep import Lockstep
 
 owner = ContextVar("owner")
 

@@ -1,8 +1,8 @@
 import pytest
 from warcio import ArchiveIterator
 
-from crawler.content.assets import page_assets, sheet_assets
-from crawler.content.html import parse_html
+from crawler.content.html.assets import page_assets, sheet_assets
+from crawler.content.html.document import parse_html
 from tests.support.web import Answer, file, moved, page
 
 AT_ONCE = dict.fromkeys(("RECRAWL_INITIAL_INTERVAL", "RECRAWL_MIN_INTERVAL", "RECRAWL_MAX_INTERVAL"), 0.001)

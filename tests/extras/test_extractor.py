@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 from scrapy.http import Headers
 
-from crawler.content import extras
-from crawler.content.extras import Extractor
-from crawler.content.reading import Reading, read_reply
+from crawler.content.page import Reading, read_reply
 from crawler.errors import CrawlError, InputError
+from crawler.extract import extractor as extras
+from crawler.extract.extractor import Extractor
 from tests.extras.pdfs import endless_pdf, pdf
 from tests.support.runs import ROOT
 
@@ -97,12 +97,17 @@ def _stat(pid):
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_a_busy_child_runs_from_an_egg_and_dies_with_a_killed_parent(cli):
     with zipfile.ZipFile(cli.folder / "project.egg", "w") as egg:
-        for path in [*ROOT.glob("crawler/*.py"), *ROOT.glob("crawler/content/*.py")]:
+        for path in [
+            *ROOT.glob("crawler/*.py"),
+            *ROOT.glob("crawler/content/**/*.py"),
+            *ROOT.glob("crawler/extract/*.py"),
+            *ROOT.glob("crawler/inputs/*.py"),
+        ]:
             egg.write(path, path.relative_to(ROOT))
     script = """if True:
         import sys
         sys.path.insert(0, "project.egg")
-        from crawler.content.sandbox import Sandbox, Step, Subject
+        from crawler.extract.sandbox import Sandbox, Step, Subject
         sandbox = Sandbox()
         def match(regex):
             return sandbox.run(Subject(text="a" * 80), [Step("matching:read_field", 1000, ([["", regex]],))])
@@ -133,7 +138,7 @@ def test_a_missing_library_is_named(monkeypatch):
 def test_the_spiders_import_no_extraction_until_it_is_needed():
     script = "import sys, crawler.spiders.web, crawler.spiders.fields; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).split()
-    assert not {"crawler.content.extras", "pypdfium2", "extruct", "html_to_markdown"} & set(loaded)
+    assert not {"crawler.extract.extractor", "pypdfium2", "extruct", "html_to_markdown"} & set(loaded)
 
 
 def test_noindex_withholds_markdown_but_not_the_audit(extractor):

@@ -1,7 +1,7 @@
 import pytest
 
-from crawler.content.markdown import read_markdown
-from crawler.content.steps import Subject
+from crawler.extract.markdown import read_markdown
+from crawler.extract.steps import Subject
 
 PROSE = "This sentence is long enough to be taken for prose, since it runs on for more than eighty characters."
 MENU = '<a href="/">Home</a> | <a href="/shop">Shop</a>'

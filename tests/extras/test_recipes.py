@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from crawler.content.rules import read_rules
+from crawler.extract.rules import read_rules
 from tests.extras.pdfs import pdf
 from tests.support.runs import NO_WAITING, ROOT
 from tests.support.web import file, page, words

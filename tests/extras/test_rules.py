@@ -1,11 +1,11 @@
 import msgspec
 import pytest
 
-from crawler.content.html import parse_html
-from crawler.content.matching import read_field
-from crawler.content.rules import read_rules
-from crawler.content.steps import Subject
+from crawler.content.html.document import parse_html
 from crawler.errors import InputError
+from crawler.extract.matching import read_field
+from crawler.extract.rules import read_rules
+from crawler.extract.steps import Subject
 
 PAGE = """<meta name="sku" content="K-17"><script>var stock = 12;</script><h1>Café <b>kettle</b><!-- x -->s</h1>
 <span class="price"> <i>now</i> $24.50 </span><ul><li>red<li>blue</ul><a href="/buy">Call 555&nbsp;0100</a>"""

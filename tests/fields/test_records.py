@@ -1,7 +1,7 @@
 import pytest
 
-from crawler.content.records import Records
 from crawler.errors import InputError
+from crawler.inputs.table import Records
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ import threading
 import msgspec
 
 from crawler.extensions.throughput import Throughput
-from crawler.frontier.activity import seconds_left
-from crawler.frontier.outbox import Outbox
+from crawler.frontier.state.activity import seconds_left
+from crawler.frontier.state.outbox import Outbox
 from crawler.model import Status
 from crawler.operate.dashboard.chart import read_chart
 from crawler.operate.terminal import show, show_json

@@ -8,8 +8,8 @@ from contextlib import closing
 import pytest
 from scrapy.settings import Settings
 
-from crawler.addon import apply_defaults
 from crawler.config import Config
+from crawler.config.defaults import apply_defaults
 from crawler.model import lengthen, unpack_details
 from crawler.operate.linking import Linking
 from crawler.operate.reordering import Reordering

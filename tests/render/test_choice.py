@@ -3,7 +3,7 @@
 import pytest
 from scrapy.settings import Settings
 
-from crawler.content.html import parse_html
+from crawler.content.html.document import parse_html
 from crawler.errors import InputError
 from crawler.render.auto import PLAIN_FOR_SECONDS, Samples, brings_more, looks_like_shell
 from crawler.render.executable import find_browser

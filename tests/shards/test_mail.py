@@ -1,6 +1,6 @@
-from crawler.content.seeds import read_seeds
 from crawler.frontier.sharding.mail import Mail
 from crawler.frontier.sharding.passing import HEADINGS, Passed
+from crawler.inputs.seeds import read_seeds
 from crawler.model import Kind
 from crawler.policy.shards import Shard
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 from msgspec import structs
 
-from crawler.model import Link, Outcome, Status
+from crawler.model import Ack, Link, Status
 from crawler.store.base import Fingerprint
 from crawler.store.batch import Batch, Heartbeat, SiteWrite
 from crawler.store.sqlite import SqliteStore
@@ -57,7 +57,7 @@ def any_link(rng):
 def any_outcome(rng):
     pick, blobs = rng.choice, [None, b"", rng.randbytes(2)]
     status, due_in = pick([Status.FETCHED, *Status]), pick([None, -LONG, LONG, 3 * LONG])
-    return Outcome(pick(KEYS), status, rng.randint(-3, 3), due_in, pick(GROUPS), pick(blobs), pick(blobs))
+    return Ack(pick(KEYS), status, rng.randint(-3, 3), due_in, pick(GROUPS), pick(blobs), pick(blobs))
 
 
 def any_write(rng, host):

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from pytest import approx
 
-from crawler.model import Outcome, Status
+from crawler.model import Ack, Status
 from crawler.store.batch import Batch, Heartbeat, SiteWrite
 from tests.support.stores import HOST, LONG, add, claimed, hold, keys, link, sync, visit, write
 
@@ -42,8 +42,8 @@ def test_one_talker_refuses_a_write_under_an_expired_token(store, taken_over):
     stale = hold(store, lease_seconds=0)
     if taken_over:
         assert hold(store).token != stale.token
-    outcomes = [Outcome(1, Status.FETCHED)]
-    reply = write(store, stale, {"links": {HOST: [link(2)]}}, outcomes=outcomes, state=b"late", refill=5)
+    acks = [Ack(1, Status.FETCHED)]
+    reply = write(store, stale, {"links": {HOST: [link(2)]}}, acks=acks, state=b"late", refill=5)
     assert (reply.lost, reply.refills) == ([HOST], {})
     assert store.site(HOST).state is None
     assert store.lookup(HOST, 1).status == store.lookup(HOST, 2).status == Status.QUEUED
@@ -99,13 +99,13 @@ def test_repeating_a_batch_is_safe(store):
     add(store, link(1))
     lease = hold(store)
     for _ in range(2):
-        write(store, lease, {"links": {HOST: [link(2)]}}, outcomes=[Outcome(1, Status.FETCHED)])
+        write(store, lease, {"links": {HOST: [link(2)]}}, acks=[Ack(1, Status.FETCHED)])
     assert [store.totals().counts[status] for status in (Status.QUEUED, Status.FETCHED)] == [1, 1]
 
 
 def test_a_revisit_is_only_a_due_time(store):
     add(store, link(1), link(2), link(3))
-    visit(store, *(Outcome(n, Status.FETCHED, score=n, due_in=n * LONG, history=b"h") for n in (1, 2, 3)))
+    visit(store, *(Ack(n, Status.FETCHED, score=n, due_in=n * LONG, history=b"h") for n in (1, 2, 3)))
     assert sync(store, claim=1, horizon=store.now()).finished
     assert sync(store, claim=1).wake_in == approx(LONG, abs=SLACK)
     assert store.totals().next_due_in == approx(LONG, abs=SLACK)
@@ -121,7 +121,7 @@ def test_a_revisit_is_only_a_due_time(store):
 @pytest.mark.parametrize("horizon", [0.0, 1.0])
 def test_a_visit_past_the_horizon_is_no_work(store, horizon):
     add(store, link(1))
-    visit(store, Outcome(1, Status.FETCHED, due_in=0), batch={"horizon": horizon})
+    visit(store, Ack(1, Status.FETCHED, due_in=0), batch={"horizon": horizon})
     reply = sync(store, claim=1, horizon=horizon)
     assert (reply.leases, reply.finished, reply.wake_in) == ([], True, None)
     assert claimed(store) == [HOST]
@@ -141,7 +141,7 @@ def test_finished_means_that_no_worker_has_work(store):
     assert sync(store).finished
     assert not add(store, link(1)).finished
     lease = hold(store)
-    assert not write(store, lease, outcomes=[Outcome(1, Status.FETCHED)]).finished
+    assert not write(store, lease, acks=[Ack(1, Status.FETCHED)]).finished
     assert sync(store, "other").active_sites == 1
     assert write(store, lease, release=True).finished
 
@@ -178,7 +178,7 @@ def test_claims_take_the_largest_sites_when_asked(store):
 def test_a_due_visit_ranks_at_least_zero(store):
     add(store, link(1), link(2, score=-9))
     add(store, link(1, score=-1), host="b.test")
-    visit(store, Outcome(1, Status.FETCHED, due_in=-1))
+    visit(store, Ack(1, Status.FETCHED, due_in=-1))
     assert claimed(store, 1) == [HOST]
 
 

@@ -5,8 +5,8 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from crawler.content.minhash import SIGNATURE_BYTES
-from crawler.model import Outcome, Status
+from crawler.content.similarity.minhash import SIGNATURE_BYTES
+from crawler.model import Ack, Status
 from crawler.store.base import GRAPH_LOG, MAX_LINKING_DOMAINS, MAX_NOTES, SCOPE_LOG, Fingerprint, Match
 from tests.support.stores import HOST, add, counts, hold, link, sync, visit, write
 
@@ -51,7 +51,7 @@ def test_domains_count_pages_and_distinct_linking_domains(store):
 
 def test_reports_on_sites(store):
     sync(store, links={f"{n}.test": [link(key) for key in range(n)] for n in range(1, 6)})
-    visit(store, Outcome(0, Status.FETCHED), host="4.test", state=b"s", delay=2.5)
+    visit(store, Ack(0, Status.FETCHED), host="4.test", state=b"s", delay=2.5)
     hold(store, "asked.test")
     assert store.totals() == (counts(queued=14, fetched=1), 5, None)
     assert store.site("4.test") == ("4.test", counts(queued=3, fetched=1), None, 0, 2.5, False, b"s")

@@ -1,11 +1,11 @@
-"""What every store promises about links, outcomes and refills."""
+"""What every store promises about links, acks and refills."""
 
 import random
 
 import pytest
 from pytest import approx
 
-from crawler.model import PRIORITY_STEP, Outcome, Record, Status
+from crawler.model import PRIORITY_STEP, Ack, Record, Status
 from crawler.store.base import MAX_PARKED_PER_GROUP, MAX_REFUSED_PER_SITE
 from crawler.store.batch import SiteWrite
 from tests.support.stores import HOST, LONG, add, claimed, counts, hold, keys, link, sync, visit, write
@@ -73,10 +73,10 @@ def test_links_apply_in_their_order(store):
 def test_a_forced_link_follows_the_outcome_in_its_batch(store, other_links):
     hosts = [f"{n}.test" for n in range(8)]
     leases = sync(store, links={host: [link(1)] for host in hosts}, claim=8).leases
-    outcomes = [Outcome(1, FETCHED, due_in=LONG, history=b"h")]
+    acks = [Ack(1, FETCHED, due_in=LONG, history=b"h")]
     links = {host: [link(1, force=True, details=b"again", depth=4)] for host in hosts}
     links[hosts[0]] += [link(2 + n) for n in range(other_links)]
-    sync(store, links=links, sites=[SiteWrite(lease.host, lease.token, outcomes) for lease in leases])
+    sync(store, links=links, sites=[SiteWrite(lease.host, lease.token, acks) for lease in leases])
     assert [store.lookup(host, 1) for host in hosts] == [Record(1, QUEUED, b"again", 4, 0, b"h")] * 8
     assert store.totals().counts == counts(queued=8 + other_links)
 
@@ -84,7 +84,7 @@ def test_a_forced_link_follows_the_outcome_in_its_batch(store, other_links):
 @pytest.mark.parametrize(("modified_in", "due_in"), [(-LONG, 2 * LONG), (LONG, LONG), (3 * LONG, 2 * LONG)])
 def test_a_modification_after_the_last_visit_brings_the_next_one_forward(store, modified_in, due_in):
     add(store, link(1))
-    visit(store, Outcome(1, FETCHED, due_in=2 * LONG))
+    visit(store, Ack(1, FETCHED, due_in=2 * LONG))
     add(store, link(1, modified_at=store.now() + modified_in))
     assert store.lookup(HOST, 1).due_in == approx(due_in, abs=300)
     assert store.totals().next_due_in == approx(due_in, abs=300)
@@ -92,9 +92,9 @@ def test_a_modification_after_the_last_visit_brings_the_next_one_forward(store, 
 
 def test_an_outcome_keeps_what_it_does_not_name(store):
     add(store, link(1, depth=2))
-    visit(store, Outcome(1, QUEUED, score=-4, details=b"retry", history=b""), Outcome(9, FETCHED))
+    visit(store, Ack(1, QUEUED, score=-4, details=b"retry", history=b""), Ack(9, FETCHED))
     assert store.lookup(HOST, 1) == Record(1, QUEUED, b"retry", 2, -4, b"")
-    visit(store, Outcome(1, FAILED))
+    visit(store, Ack(1, FAILED))
     assert store.lookup(HOST, 1) == Record(1, FAILED, b"retry", 2, 0, b"")
     assert store.totals().counts == counts(failed=1)
 
@@ -109,7 +109,7 @@ def test_parked_groups_are_capped_sampled_and_revived(store):
     add(store, *(link(key, status=PARKED, group=BIG) for key in range(MAX_PARKED_PER_GROUP + 5)))
     add(store, link(BIG, status=PARKED, group=BIG - 1), link(BIG - 1))
     lease = hold(store)
-    reply = write(store, lease, outcomes=[Outcome(BIG - 1, PARKED, group=-1)], samples=[BIG, -1, 7], held=[0, 1])
+    reply = write(store, lease, acks=[Ack(BIG - 1, PARKED, group=-1)], samples=[BIG, -1, 7], held=[0, 1])
     assert [(record.key, record.group) for record in reply.refills[HOST].samples] == [(2, BIG), (BIG - 1, -1)]
     [record] = write(store, lease, revive=[BIG], revive_score=2.5, refill=1).refills[HOST].queued
     assert (record.status, record.score, record.group) == (QUEUED, 2.5, 0)
@@ -126,7 +126,7 @@ def test_a_long_queue_drains_best_first_while_it_changes(store):
         raised |= {rng.getrandbits(63): rng.random() for _ in range(5 * (len(scores) > 100))}
         scores |= raised
         batch = {"links": {HOST: [link(key, score=score) for key, score in raised.items()]}}
-        reply = write(store, lease, batch, outcomes=[Outcome(key, FETCHED) for key in done], refill=40, held=held)
+        reply = write(store, lease, batch, acks=[Ack(key, FETCHED) for key in done], refill=40, held=held)
         best = keys(reply.refills[HOST].queued)
         assert best == sorted(scores.keys() - held, key=scores.get, reverse=True)[:40]
         done, held = held + best[:30], best[30:]
@@ -143,7 +143,7 @@ def test_equal_scores_fill_a_refill(store):
 
 def test_the_queue_can_be_scanned_and_rescored(store):
     sync(store, links={HOST: [link(key, score=1) for key in range(6_000)], "b.test": [link(1, score=2)]})
-    visit(store, Outcome(0, FETCHED))
+    visit(store, Ack(0, FETCHED))
     seen = []
     for host, records in store.scan_queue():
         assert len(records) <= 5_000

@@ -9,7 +9,7 @@ import pytest
 
 import crawler
 from crawler.errors import CrawlError, StoreUnavailable
-from crawler.model import Outcome, Status
+from crawler.model import Ack, Status
 from crawler.store.batch import SiteWrite
 from crawler.store.redis.keys import Slots
 from crawler.store.redis.store import CLUSTER_PARTITIONS
@@ -34,7 +34,7 @@ def store(server):
 
 def finish_page(store, lease):
     batch = {"links": {HOST: [link(2)]}, "tallies": {"pages": 1}}
-    return write(store, lease, batch, outcomes=[Outcome(1, Status.FETCHED)], release=True)
+    return write(store, lease, batch, acks=[Ack(1, Status.FETCHED)], release=True)
 
 
 def eventually(attempt):
@@ -141,7 +141,7 @@ def test_work_that_moves_during_a_scan_is_not_missed(shared_cluster, monkeypatch
 def test_a_cluster_loses_no_link_when_a_node_fails_or_a_slot_moves():
     with RedisCluster(*DURABLE) as cluster, closing(redis_store(cluster)) as store:
         leases = sync(store, links={host: [link(1)] for host in HOSTS}, claim=40).leases
-        done = [SiteWrite(lease.host, lease.token, [Outcome(1, Status.FETCHED)]) for lease in leases]
+        done = [SiteWrite(lease.host, lease.token, [Ack(1, Status.FETCHED)]) for lease in leases]
         batch = {"sites": done, "links": {host: [link(2)] for host in HOSTS}}
         for node in cluster.nodes:
             node.client.config_set("maxmemory", 1)

@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 from crawler.errors import CrawlError, StoreUnavailable
-from crawler.model import Outcome, Status
+from crawler.model import Ack, Status
 from crawler.store.sqlite import SqliteStore
 from tests.support.stores import HOST, LONG, add, claimed, hold, link, sync, write
 
@@ -53,7 +53,7 @@ def steps_of_a_sync(path, size):
         parked = [link(2 * size + n, status=Status.PARKED, group=n) for n in range(size)]
         add(store, *(link(n, score=n) for n in range(2 * size)), *parked)
         lease = hold(store)
-        write(store, lease, outcomes=[Outcome(n, Status.FETCHED, due_in=n % 2 * LONG) for n in range(size)])
+        write(store, lease, acks=[Ack(n, Status.FETCHED, due_in=n % 2 * LONG) for n in range(size)])
         for _ in range(3):
             write(store, lease, refill=1)
         sync(store, links={f"{n}.test": [link(1)] for n in range(size)})
@@ -62,8 +62,8 @@ def steps_of_a_sync(path, size):
         steps = []
         store._db.set_progress_handler(lambda: steps.append(1), 1)
         batch = {"links": {HOST: links, "new.test": [link(1)]}, "claim": 5}
-        done = [Outcome(size + 1, Status.FETCHED, due_in=LONG)]
-        write(store, lease, batch, outcomes=done, refill=5, samples=[size - 1], revive=[size - 2], release=True)
+        done = [Ack(size + 1, Status.FETCHED, due_in=LONG)]
+        write(store, lease, batch, acks=done, refill=5, samples=[size - 1], revive=[size - 2], release=True)
         store.totals()
         return len(steps)
 

@@ -1,6 +1,6 @@
 """Archives written directly, for cases that need no crawl."""
 
-from crawler.archive.records import Capture
+from crawler.archive.capture import Capture
 from crawler.archive.writer import ArchiveWriter
 from crawler.content.urls import hash_key
 

@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterable
 from html import escape
 
-from crawler.content.html import Document, parse_html
+from crawler.content.html.document import Document, parse_html
 
 _rng = random.Random(7)
 _VOCABULARY = ["".join(_rng.choices("etaoinshrdlucmfw", k=2 + rank.bit_length() // 2)) for rank in range(8000)]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from crawler.content.html import Document, parse_html
+from crawler.content.html.document import Document, parse_html
 from crawler.content.urls import resolve, target_of
 from crawler.policy.waste.site import Detectors, Findings, Note, SiteJudge
 

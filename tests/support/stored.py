@@ -5,11 +5,11 @@ from contextlib import closing
 
 from scrapy.settings import Settings
 
-from crawler.addon import apply_defaults
 from crawler.archive.reader import archive_files, read_captures
 from crawler.config import Config
+from crawler.config.defaults import apply_defaults
 from crawler.content.urls import host_of
-from crawler.frontier.memory import unpack_past
+from crawler.frontier.state.stored import unpack_past
 from crawler.policy.waste.site import Detectors, judge_url
 from crawler.store.opening import open_store
 

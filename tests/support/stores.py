@@ -39,8 +39,8 @@ def write(store, lease, batch=None, **fields):
     return sync(store, sites=[SiteWrite(lease.host, lease.token, **fields)], **(batch or {}))
 
 
-def visit(store, *outcomes, host=HOST, **fields):
-    return write(store, hold(store, host), outcomes=list(outcomes), release=True, **fields)
+def visit(store, *acks, host=HOST, **fields):
+    return write(store, hold(store, host), acks=list(acks), release=True, **fields)
 
 
 def claimed(store, count=100, **fields):

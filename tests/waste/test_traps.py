@@ -69,7 +69,7 @@ def test_every_real_page_is_found_and_little_else(either_cli, web):
 INTERRUPTING = """
 from scrapy.exceptions import DropItem
 
-from crawler.frontier.ticket import item_source
+from crawler.frontier.sites.ticket import item_source
 
 class Pipeline:
     left = 40

@@ -7,7 +7,7 @@ from crawler.errors import StoreUnavailable
 from crawler.frontier.frontier import Frontier
 from crawler.frontier.sharding.forwarding import Forwarding
 from crawler.frontier.sharding.passing import Passed, admit
-from crawler.frontier.ticket import Ticket
+from crawler.frontier.sites.ticket import Ticket
 from crawler.model import PRIORITY_STEP, Details, Link, pack, unpack_details
 from crawler.policy.shards import Shard
 from crawler.reasons import Refusal

@@ -9,13 +9,13 @@ from time import monotonic
 
 from crawler.console import counted
 from crawler.content.urls import host_of
-from crawler.content.userfiles import read_lines
 from crawler.errors import CrawlError, InputError
 from crawler.frontier.frontier import Frontier
 from crawler.frontier.sharding.forwarding import Forwarding
 from crawler.frontier.sharding.mail import Mail
 from crawler.frontier.sharding.passing import HEADINGS, Passed, admit
 from crawler.frontier.sharding.peers import Peers
+from crawler.inputs.userfiles import read_lines
 from crawler.model import Kind
 from crawler.policy.shards import Shard
 from crawler.store.batch import Batch

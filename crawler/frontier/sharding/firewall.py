@@ -4,9 +4,9 @@ import logging
 
 from crawler.content.urls import host_of, origin_of
 from crawler.frontier.frontier import Frontier
-from crawler.frontier.robots import GUESSED_SITEMAP
+from crawler.frontier.queue.robots_fetcher import GUESSED_SITEMAP
 from crawler.frontier.sharding.passing import Passed, admit
-from crawler.frontier.ticket import Ticket
+from crawler.frontier.sites.ticket import Ticket
 from crawler.model import Details, Kind, Link, Status, pack, unpack_details
 from crawler.policy.shards import Shard
 from crawler.reasons import Reason, Refusal

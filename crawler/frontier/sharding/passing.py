@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from crawler.content.urls import host_of, parse_url
 from crawler.frontier.frontier import Frontier
-from crawler.frontier.links import check_key, sequence_now
+from crawler.frontier.queue.links import check_key, sequence_now
 from crawler.model import Details, Kind, Link, shorten
 from crawler.policy.order import lone_link_score
 from crawler.reasons import Reason

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from crawler.frontier.activity import THROUGHPUT_NOTES, Sample
+from crawler.frontier.state.activity import THROUGHPUT_NOTES, Sample
 from crawler.store.base import MAX_NOTES, Store
 
 

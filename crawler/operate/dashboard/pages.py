@@ -17,8 +17,8 @@ from crawler.config import Config
 from crawler.content.urls import parse_url
 from crawler.operate import story_text, wording
 from crawler.operate.dashboard.chart import SPANS, read_chart
+from crawler.operate.lookup import Records
 from crawler.operate.notes import read_broken_links, read_duplicates, read_findings
-from crawler.operate.records import Records
 from crawler.operate.status import read_status
 from crawler.operate.status_text import headline
 from crawler.operate.story import Stories

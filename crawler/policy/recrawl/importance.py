@@ -7,8 +7,8 @@ from statistics import median
 from unicodedata import normalize
 
 from crawler.content.urls import normalise, parse_url
-from crawler.content.userfiles import FilePath, read_rows
 from crawler.errors import InputError
+from crawler.inputs.userfiles import FilePath, read_rows
 
 MAX_PAGES = 1_000_000
 MIN_IMPORTANCE, MAX_IMPORTANCE = 0.01, 1000.0

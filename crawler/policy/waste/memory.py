@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from crawler.content.shingles import Hashes, Mask
+from crawler.content.similarity.shingles import Hashes, Mask
 
 _SLOT_BITS = 12
 _GENERATION_BYTES = 4 << _SLOT_BITS

@@ -6,8 +6,8 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from crawler.content.html import Document
-from crawler.content.shingles import (
+from crawler.content.html.document import Document
+from crawler.content.similarity.shingles import (
     SHINGLE_WORDS,
     Hashes,
     Mask,

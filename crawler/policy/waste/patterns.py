@@ -5,8 +5,8 @@ import zlib
 from functools import lru_cache
 from typing import NamedTuple
 
-from crawler.content.sessions import parameters_of
 from crawler.content.urls import target_of
+from crawler.content.urls.sessions import parameters_of
 
 MAX_PATTERN_CHARACTERS = 120
 ANY_TOKEN = "{id}"  # also the name of a parameter that has none, as in ?1699999999

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from crawler.content.html import Document
-from crawler.content.minhash import signature
-from crawler.content.shingles import Hashes, Mask, Shingles, among, covered, distinct, shingle, split_words
+from crawler.content.html.document import Document
+from crawler.content.similarity.minhash import signature
+from crawler.content.similarity.shingles import Hashes, Mask, Shingles, among, covered, distinct, shingle, split_words
 from crawler.policy.waste.memory import TextMemory
 from crawler.policy.waste.novelty import date_words, echoes, says_something
 from crawler.policy.waste.template import PAGES_TO_LEARN, Template
@@ -122,7 +122,7 @@ def _image_paths(document: Document) -> list[str]:
     """A photograph's page may have no words. Queries are ignored, since counters and captchas vary them."""
     if not document.elements["img"]:
         return []
-    sources = [image.attrs.get("src") or "" for image in document.short_tree.tags("img")[:_MAX_IMAGES]]
+    sources = [image.attrs.get("src") or "" for image in document.tree.tags("img")[:_MAX_IMAGES]]
     return [source.partition("?")[0].partition(";")[0] for source in sources if not source.startswith("data:")]
 
 

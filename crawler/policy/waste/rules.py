@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from crawler.content.sessions import drop_parameters, strip_sessions
 from crawler.content.urls import hash_key, normalise
+from crawler.content.urls.sessions import drop_parameters, strip_sessions
 from crawler.policy.waste.patterns import ANY_TOKEN, group_of, is_token, parts_of, scope_of, without_tokens
 from crawler.policy.waste.records import Detectors, Findings, Note, Verdict
 from crawler.policy.waste.twins import Page

@@ -7,9 +7,9 @@ import msgspec
 import numpy as np
 from selectolax.lexbor import LexborHTMLParser
 
-from crawler.content.elements import parse_tree
-from crawler.content.html import Document
-from crawler.content.shingles import Hashes, distinct, split_words
+from crawler.content.html.document import Document
+from crawler.content.html.elements import parse_tree
+from crawler.content.similarity.shingles import Hashes, distinct, split_words
 from crawler.content.urls import host_of, resolve
 from crawler.policy.waste.novelty import echoes
 from crawler.policy.waste.patterns import is_token, parts_of

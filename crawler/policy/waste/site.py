@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import msgspec
 from isal import isal_zlib
 
-from crawler.content.html import Document
+from crawler.content.html.document import Document
 from crawler.content.spam import spam_flags
 from crawler.content.urls import hash_key, host_of
 from crawler.cpu import slows_for_avx512

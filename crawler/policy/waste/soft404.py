@@ -7,8 +7,8 @@ from hashlib import blake2b
 import msgspec
 import numpy as np
 
-from crawler.content.html import Document
-from crawler.content.shingles import Hashes, Words, among, distinct, split_words
+from crawler.content.html.document import Document
+from crawler.content.similarity.shingles import Hashes, Words, among, distinct, split_words
 from crawler.content.urls import target_of
 from crawler.policy.waste.novelty import echoes
 from crawler.policy.waste.reading import Reading

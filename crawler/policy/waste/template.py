@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from crawler.content.shingles import Hashes, Mask, among, distinct
+from crawler.content.similarity.shingles import Hashes, Mask, among, distinct
 
 PAGES_TO_LEARN = 3
 _MAX_CHUNKS = 1536

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import msgspec
 import numpy as np
 
-from crawler.content.html import Document
-from crawler.content.sessions import strip_sessions
+from crawler.content.html.document import Document
 from crawler.content.urls import normalise, origin_of, resolve
+from crawler.content.urls.sessions import strip_sessions
 from crawler.policy.waste.patterns import is_token, parts_of
 from crawler.policy.waste.reading import Reading
 

@@ -39,7 +39,7 @@ def terms(batch: Batch) -> tuple[Argument, ...]:
 
 
 def _write_work(write: SiteWrite) -> int:
-    return _WORK_PER_SITE + len(write.outcomes) + write.refill + _ITEMS_PER_CALL * len(write.revive)
+    return _WORK_PER_SITE + len(write.acks) + write.refill + _ITEMS_PER_CALL * len(write.revive)
 
 
 def _link_work(links: HostLinks) -> int:
@@ -92,13 +92,13 @@ def write_call(batch: Batch, slot: str, writes: Iterable[SiteWrite], links: Iter
 def staged_calls(batch: Batch, slots: Slots) -> tuple[list[Call], list[Call], list[SiteWrite]]:
     """Calls that store links, calls to make once those have succeeded, and the writes in the order of the latter.
 
-    A link to a URL that has an outcome in this batch must follow that outcome, so the two share a call. Should that
+    A link to a URL that has an ack in this batch must follow that ack, so the two share a call. Should that
     call fail, the URL is still waiting for its visit, and nothing is lost.
     """
     early, late = dict(batch.links), {}
     for write in batch.sites:
-        if write.outcomes and write.host in early:
-            done = {outcome.key for outcome in write.outcomes}
+        if write.acks and write.host in early:
+            done = {ack.key for ack in write.acks}
             late[write.host] = [link for link in early[write.host] if link.key in done]
             early[write.host] = [link for link in early[write.host] if link.key not in done]
     parts = ((slots.of(host), (host, part)) for host, links in early.items() for part in chunks(links))

@@ -8,11 +8,11 @@ from typing import Any
 from msgspec import json
 from xxhash import xxh32_digest
 
-from crawler.content.minhash import bands, matches_needed
+from crawler.content.similarity.minhash import bands, matches_needed
 from crawler.errors import CrawlError
 from crawler.model import Record, Status
 from crawler.store.base import FORMAT_VERSION, Fingerprint, Match, SiteSummary, Totals
-from crawler.store.batch import Batch, Reply
+from crawler.store.batch import Batch, BatchReply
 from crawler.store.redis import upkeep, wire
 from crawler.store.redis.calls import Argument, Call, Caller, command, script
 from crawler.store.redis.failures import Client, address, options_of
@@ -41,7 +41,7 @@ class RedisStore:
             )
         self._slots = Slots(name, int(partitions))
 
-    def sync(self, batch: Batch) -> Reply:
+    def sync(self, batch: Batch) -> BatchReply:
         return Sync(self._caller, self._slots, batch).run()
 
     def match(self, pages: Sequence[Fingerprint], threshold: float) -> list[Match | None]:

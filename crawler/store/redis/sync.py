@@ -1,7 +1,7 @@
 """One sync: a single transaction where that is possible, and otherwise stages of which each waits for the last.
 
 Invariants:
-- No outcome is stored before the batch's links, and no worker stops seeding before its links are stored.
+- No ack is stored before the batch's links, and no worker stops seeding before its links are stored.
 - Finished takes two identical idle scans, since work can move into a partition that was already looked at.
 """
 
@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
-from crawler.store.batch import Batch, Domain, Lease, Refill, Reply, SiteWrite
+from crawler.store.batch import Batch, BatchReply, Domain, Lease, Refill, SiteWrite
 from crawler.store.redis import plan
 from crawler.store.redis.calls import Call, Caller, script
 from crawler.store.redis.keys import Slots
@@ -32,9 +32,9 @@ class _Survey(NamedTuple):
 class Sync:
     def __init__(self, caller: Caller, slots: Slots, batch: Batch) -> None:
         self._caller, self._slots, self._batch = caller, slots, batch
-        self._reply = Reply()
+        self._reply = BatchReply()
 
-    def run(self) -> Reply:
+    def run(self) -> BatchReply:
         if self._caller.is_cluster or len(self._slots.partitions) > 1 or not plan.fits_one_call(self._batch):
             self._in_stages()
         else:

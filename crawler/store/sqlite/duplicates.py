@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from crawler.content.minhash import bands, matches_needed
+from crawler.content.similarity.minhash import bands, matches_needed
 from crawler.store.base import MAX_PAGES_PER_BAND, Fingerprint, Match
 
 _LISTED = "(SELECT value FROM json_each(?))"

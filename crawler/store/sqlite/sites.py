@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from crawler.model import Status
 from crawler.store.base import CLAIM_AHEAD_SECONDS, MAX_COUNTED_SITES
-from crawler.store.batch import Batch, Lease, Reply, SiteWrite
+from crawler.store.batch import Batch, BatchReply, Lease, SiteWrite
 from crawler.store.sqlite.schema import Lane, Phase
 
 _PROMOTIONS_PER_CALL = 5_000
@@ -169,7 +169,7 @@ class Sites:
             (until,),
         )
 
-    def survey(self, horizon: float | None, reply: Reply) -> None:
+    def survey(self, horizon: float | None, reply: BatchReply) -> None:
         """Say how much work there is, and when there will be more."""
         earliest = "SELECT min(wake_at) FROM sites WHERE phase != 0 AND phase = ?"
         sleeping, waiting, ready, leased = (

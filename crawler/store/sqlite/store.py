@@ -13,7 +13,7 @@ from crawler.store.base import (
     SiteSummary,
     Totals,
 )
-from crawler.store.batch import Batch, Domain, Heartbeat, Reply
+from crawler.store.batch import Batch, BatchReply, Domain, Heartbeat
 from crawler.store.sqlite import duplicates
 from crawler.store.sqlite.database import Database
 from crawler.store.sqlite.schema import TABLES, Lane, Phase
@@ -26,8 +26,8 @@ _SCAN_CHUNK = 5_000
 class SqliteStore(Database):
     in_process = True
 
-    def sync(self, batch: Batch) -> Reply:
-        reply = Reply()
+    def sync(self, batch: Batch) -> BatchReply:
+        reply = BatchReply()
         with self._transaction() as now:
             self._write_logs(batch)
             self._count_domains(batch, reply)
@@ -41,8 +41,8 @@ class SqliteStore(Database):
                     reply.lost.append(write.host)
                     continue
                 held.append((site, write))
-                if write.outcomes:
-                    urls.acknowledge(site, write.outcomes)
+                if write.acks:
+                    urls.acknowledge(site, write.acks)
                 for group in write.revive:
                     urls.revive(site, group, write.revive_score)
             for host, links in batch.links.items():
@@ -76,7 +76,7 @@ class SqliteStore(Database):
         self._db.executemany("INSERT INTO logs VALUES (?, ?, ?)", [(name, *e) for e in enumerate(entries, start)])
         return start + len(entries)
 
-    def _count_domains(self, batch: Batch, reply: Reply) -> None:
+    def _count_domains(self, batch: Batch, reply: BatchReply) -> None:
         for source, target in batch.domain_links:
             self._db.execute("INSERT OR IGNORE INTO domains (name) VALUES (?)", (target,))
             if self._db.execute(
@@ -92,7 +92,7 @@ class SqliteStore(Database):
             )
             reply.domains[name] = Domain(*row)
 
-    def _take_heartbeat(self, beat: Heartbeat | None, now: float, seconds: float, reply: Reply) -> bool:
+    def _take_heartbeat(self, beat: Heartbeat | None, now: float, seconds: float, reply: BatchReply) -> bool:
         """Count the live workers, end the leases of dead ones, and say whether any is still seeding."""
         if beat:
             self._presence.announce(beat.worker)

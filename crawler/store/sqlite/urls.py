@@ -1,11 +1,11 @@
-"""The URL level of the frontier, within one transaction: links in, outcomes in, the best URLs out."""
+"""The URL level of the frontier, within one transaction: links in, acks in, the best URLs out."""
 
 import sqlite3
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any
 
-from crawler.model import Link, Outcome, Record, Status
+from crawler.model import Ack, Link, Record, Status
 from crawler.store.base import MAX_PARKED_PER_GROUP, MAX_REFUSED_PER_SITE
 from crawler.store.batch import Refill, SiteWrite
 from crawler.store.sqlite.schema import Lane
@@ -48,26 +48,24 @@ class Urls:
         query = "SELECT key, status FROM urls WHERE site = ? AND key IN (SELECT value FROM json_each(?))"
         return dict(self._db.execute(query, (site.id, str(list(keys)))))
 
-    def acknowledge(self, site: SiteRow, outcomes: list[Outcome]) -> None:
-        known = self._statuses(site, [outcome.key for outcome in outcomes])
+    def acknowledge(self, site: SiteRow, acks: list[Ack]) -> None:
+        known = self._statuses(site, [ack.key for ack in acks])
         rows = []
-        for outcome in outcomes:
-            if outcome.key not in known:
+        for ack in acks:
+            if ack.key not in known:
                 continue
-            status, score = int(outcome.status), None
-            self._sites.count(site, known[outcome.key], status)
-            known[outcome.key] = status
+            status, score = int(ack.status), None
+            self._sites.count(site, known[ack.key], status)
+            known[ack.key] = status
             if status == _QUEUED:
-                lane, position = _QUEUE, outcome.score
+                lane, position = _QUEUE, ack.score
             elif status == _PARKED:
-                lane, position = _PARK, outcome.group
-            elif outcome.due_in is not None:
-                lane, position, score = _LATER, self._now + outcome.due_in, outcome.score
+                lane, position = _PARK, ack.group
+            elif ack.due_in is not None:
+                lane, position, score = _LATER, self._now + ack.due_in, ack.score
             else:
                 lane, position = _NO_LANE, 0
-            rows.append(
-                (status, lane, position, score, self._now, outcome.details, outcome.history, site.id, outcome.key)
-            )
+            rows.append((status, lane, position, score, self._now, ack.details, ack.history, site.id, ack.key))
         self._db.executemany(
             """UPDATE urls SET status = ?, lane = ?, position = coalesce(?, 0), score = ?, visited_at = ?,
             details = coalesce(?, details), history = coalesce(?, history) WHERE site = ? AND key = ?""",

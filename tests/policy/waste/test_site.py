@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawler.content.sessions import page_key
 from crawler.content.urls import parse_url
+from crawler.content.urls.sessions import page_key
 from crawler.policy.waste.site import Detectors, SiteJudge, Verdict, judge_url
 from crawler.reasons import Reason
 from tests.support.mazes import TRAPS

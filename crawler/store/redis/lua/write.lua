@@ -1,5 +1,5 @@
 #!lua
--- Store outcomes, then links; then hand out refills and release sites.
+-- Store acks, then links; then hand out refills and release sites.
 -- Keys: a partition.
 -- Arguments: lease seconds, horizon or '', sites by size (0 or 1), site writes, links; the last two packed by wire.py.
 -- Result: for each site write, nil if its lease is lost, 0 if it wants no URLs, or {queued, due, samples}.
@@ -88,11 +88,11 @@ local writes, at = {}, 1
 while at <= #ARGV[4] do
   local w = {}
   w.wait, w.delay, w.bias, w.rest, w.revive_score, w.refill, w.release, w.has_state,
-  w.host, w.token, w.state, w.held, w.samples, w.revive, w.outcomes, at =
+  w.host, w.token, w.state, w.held, w.samples, w.revive, w.acks, at =
     struct.unpack('>dddddi4BBI4c0I4c0I4c0I4c0I4c0I4c0I4c0', ARGV[4], at)
   writes[#writes + 1], w.site = w, renew(w)
   if w.site then
-    acknowledge(w.site, w.outcomes)
+    acknowledge(w.site, w.acks)
     for _, group in ipairs(split(w.revive)) do revive(w.site, group, w.revive_score) end
   end
 end

@@ -1,0 +1,1 @@
+"""Parses a page, once, into its text, links and metadata."""

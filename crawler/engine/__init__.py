@@ -1,0 +1,1 @@
+"""Takes each request through Scrapy's parts, and decides how its visit ended."""

@@ -1,0 +1,1 @@
+"""What is made only on request: Markdown, rules, structured data and PDF text, all in a sandbox."""

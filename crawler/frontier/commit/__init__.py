@@ -1,0 +1,1 @@
+"""From a visit's outcome to the store: output, then links, then acknowledgement."""

@@ -1,0 +1,1 @@
+"""URLs on their way into the queue and out of it."""

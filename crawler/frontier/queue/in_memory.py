@@ -1,0 +1,60 @@
+"""The requests that run from a worker's memory, since the store cannot hold them."""
+
+import logging
+from collections import deque
+
+from scrapy import Request
+from scrapy.utils.request import RequestFingerprinterProtocol
+
+from crawler.content.urls import host_of
+from crawler.frontier.sites.leases import Leases
+from crawler.frontier.sites.ticket import Ticket
+from crawler.frontier.state.outbox import Outbox
+from crawler.model import Link
+
+logger = logging.getLogger(__name__)
+
+
+class Unstored:
+    def __init__(self, fingerprinter: RequestFingerprinterProtocol, leases: Leases, outbox: Outbox) -> None:
+        self._fingerprinter, self._leases, self._outbox = fingerprinter, leases, outbox
+        self.siteless: deque[Request] = deque()  # of schemes other than http and https
+        self._seen: set[int] = set()
+        self._sources: dict[Request, tuple[str, Link]] = {}  # for each that is unfinished, the stored page behind it
+        self._warned = False
+
+    def warn_once(self, host: str, cause: Exception) -> None:
+        if not self._warned:
+            self._warned = True
+            logger.warning(
+                "A request to %s holds %s, so it cannot be stored. Such requests run from memory: they stay with "
+                "this worker and are lost if it is killed. This is said once.",
+                host,
+                cause,
+            )
+
+    def add(self, request: Request, url: str | None, page: Ticket | None) -> bool:
+        """False for a duplicate. `page` is the one that yielded it."""
+        if not request.dont_filter:
+            key = hash(self._fingerprinter.fingerprint(request))
+            if key in self._seen:
+                return False
+            self._seen.add(key)
+        if url is None:
+            self.siteless.append(request)
+            return True
+        if page and (record := page.record):
+            link = Link(record.key, record.details, record.depth, score=record.score, force=True)
+            self._sources[request] = (page.site.host, link)
+        elif page and page.request in self._sources:
+            self._sources[request] = self._sources[page.request]
+        self._leases.add_extra(host_of(url), Ticket(url, request=request))
+        return True
+
+    def finish(self, request: Request) -> None:
+        self._sources.pop(request, None)
+
+    def queue_sources_again(self) -> None:
+        """When the worker stops: the next one to fetch those pages will yield the same requests."""
+        for host, link in self._sources.values():
+            self._outbox.add(host, link)

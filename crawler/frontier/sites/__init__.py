@@ -1,0 +1,1 @@
+"""The sites that a worker holds, and when each may be asked."""

@@ -1,0 +1,61 @@
+"""What is remembered of a site and of a page. Both are stored, as bytes that only workers read."""
+
+from typing import Any
+
+import msgspec
+
+from crawler.archive.capture import Location
+from crawler.policy.recrawl import History
+
+
+class StoredRobots(msgspec.Struct, array_like=True):
+    text: str
+    token: str
+    fetched_at: float
+    used: bool = False
+
+
+class Outage(msgspec.Struct, array_like=True):
+    since: float
+    error: str
+
+
+class SiteState(msgspec.Struct, omit_defaults=True):
+    """Arrives with a lease and goes back with it. Times are the store's."""
+
+    robots: dict[str, StoredRobots] = {}  # by origin, as are the next two
+    failures: dict[str, int] = {}
+    outages: dict[str, Outage] = {}
+    judge: bytes | None = None
+    recrawl: dict[str, Any] = {}
+    render: dict[str, Any] = {}
+    cookies: dict[str, tuple[float, bytes]] = {}  # of spiders other than `web`, by jar: when it last changed, and what
+    careful_pages: int = 0  # how many more fetches are announced to the store first, since a holder died
+    suspects: dict[int, int] = {}  # by key: announced fetches that never ended
+    unacknowledged: set[int] = set()  # keys of pages that the judge has read, and may be shown again after a crash
+
+
+class Past(msgspec.Struct, array_like=True, omit_defaults=True):
+    """Written with a page's acknowledgement, never before. Stored by position: add fields only at the end."""
+
+    status: int = 0  # of the last visit; 0 if no reply came
+    first_visit_at: float = 0.0
+    last_visit_at: float = 0.0  # the last that succeeded
+    changed_at: float = 0.0
+    plan: History = msgspec.field(default_factory=History)
+    content: bytes = b""  # see content.changes; empty unless the page is known to exist
+    copy: Location | None = None
+    etag: bytes = b""
+    last_modified: bytes = b""
+    flags: list[str] = []
+    duplicate_of: str = ""
+    similarity: float = 0.0
+    error: str = ""
+    redirect: str = ""
+    fields: dict[str, Any] | None = None
+    is_sitemap: bool = False
+    links: bytes = b""  # see recrawl.links; only for a page that has changed
+
+
+unpack_site_state = msgspec.msgpack.Decoder(SiteState).decode
+unpack_past = msgspec.msgpack.Decoder(Past).decode

@@ -1,0 +1,1 @@
+"""The files that users write: seeds and tables."""
