@@ -12,7 +12,7 @@ from pathlib import Path
 from selectolax.lexbor import LexborHTMLParser
 
 from crawler.content.html.assets import page_assets
-from crawler.content.page import Reading, read_reply
+from crawler.content.page import Page, read_page
 from crawler.extract.extractor import Extractor
 
 RULES = "[fields]\nheading = \"h1\"\nnext = \"//link[@rel='next']/@href\"\nversion = { regex = 'version (\\d\\S*)' }\n"
@@ -23,7 +23,7 @@ def cpu_seconds() -> float:
     return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
 
 
-def measure(name: str, extractor: Extractor, pages: list[Reading]) -> list[dict]:
+def measure(name: str, extractor: Extractor, pages: list[Page]) -> list[dict]:
     began = cpu_seconds()
     results = [extractor.derive(page) for page in pages]
     extractor.close()
@@ -31,7 +31,7 @@ def measure(name: str, extractor: Extractor, pages: list[Reading]) -> list[dict]
     return results
 
 
-def report_kept(pages: list[Reading], markdowns: list[str]) -> None:
+def report_kept(pages: list[Page], markdowns: list[str]) -> None:
     trees = [LexborHTMLParser(page.body) for page in pages]
     mains = [tree.css_first("main,[role=main]") or tree.body for tree in trees]
     for selector, pattern in KEPT.items():
@@ -42,7 +42,7 @@ def report_kept(pages: list[Reading], markdowns: list[str]) -> None:
 
 def main(folder: Path) -> None:
     paths = sorted(folder.rglob("*.html"))
-    pages = [read_reply(f"http://a.test/{p.relative_to(folder)}", lambda _: (), p.read_bytes(), "") for p in paths]
+    pages = [read_page(f"http://a.test/{p.relative_to(folder)}", lambda _: (), p.read_bytes(), "") for p in paths]
     print(f"{len(pages)} pages of {sum(len(page.body) for page in pages) / len(pages) / 1000:.0f} KB on average")
     for name in ("links", "seo", "structured"):
         measure(name, Extractor([name]), pages)

@@ -15,8 +15,8 @@ from scrapy.utils.reactor import is_asyncio_reactor_installed, is_reactor_instal
 from crawler.config import Config
 from crawler.config.defaults import REDIS_SETTINGS, apply_defaults, force
 from crawler.config.misspelled_settings import misspelled_settings
-from crawler.console import printable
-from crawler.errors import CrawlError, InputError
+from crawler.console import show_errors_plainly
+from crawler.errors import InputError
 from crawler.policy.shards import shard_crawl_name
 
 logger = logging.getLogger(__name__)
@@ -25,12 +25,10 @@ _ASYNCIO_REACTOR = "twisted.internet.asyncioreactor.AsyncioSelectorReactor"
 _HANDLER = "crawler.net.handler.HttpHandler"
 
 # The crawl's guarantees rest on these, so they replace a project's own.
-_REPLACED = {"SCHEDULER": "crawler.scheduler.Scheduler", "DOWNLOADER": "crawler.engine.downloader.Downloader"}
+_REPLACED = {"SCHEDULER": "crawler.scheduler.Scheduler", "DOWNLOADER": "crawler.render.downloader.RenderingDownloader"}
 
 _COMPONENTS: dict[str, dict[str, int | str | None]] = {
     "DOWNLOADER_MIDDLEWARES": {
-        "crawler.middlewares.revisits.RevisitMiddleware": 110,
-        "crawler.middlewares.traps.SessionIdMiddleware": 120,
         "crawler.middlewares.retry.RetryMiddleware": 550,
         "crawler.middlewares.domains.DomainSettingsMiddleware": 720,
     },
@@ -68,7 +66,7 @@ class Addon:
     """`ADDONS = {"crawler.Addon": 0}` gives any spider the scheduler, politeness, robots.txt and the store."""
 
     def __init__(self, crawler: Crawler) -> None:
-        logging.getLogger("asyncio").addFilter(_without_traceback)
+        show_errors_plainly()
         self._spider = crawler.spider
         self._spider_name = (crawler.spider or crawler.spidercls).name
         # To another spider, an attribute of this name means something else.
@@ -151,10 +149,3 @@ def _take_over_from_scrapy_redis(settings: BaseSettings, spider: object) -> None
 
 def _is_from_scrapy_redis(component: object) -> bool:
     return str(getattr(component, "__module__", component)).startswith("scrapy_redis.")
-
-
-def _without_traceback(record: logging.LogRecord) -> bool:
-    """Scrapy's own commands leave an error at start to the event loop, which would show where it was raised."""
-    if record.exc_info and isinstance(error := record.exc_info[1], CrawlError):
-        record.name, record.msg, record.args, record.exc_info = "crawler", "%s", (printable(str(error)),), None
-    return True

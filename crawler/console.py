@@ -6,6 +6,8 @@ import sys
 
 from scrapy.settings import BaseSettings
 
+from crawler.errors import CrawlError
+
 logger = logging.getLogger("crawler")
 
 RERUN = "run the same command"  # how to carry on, unless a feed stands in the way
@@ -25,6 +27,18 @@ def say(settings: BaseSettings, message: str) -> None:
     logger.info("%s", message)
     if settings.getbool("LOG_ENABLED") and not logs_to_terminal(settings):
         print(message, file=sys.stderr, flush=True)
+
+
+def show_errors_plainly() -> None:
+    """Scrapy's own commands leave an error at start to the event loop, which would show where it was raised."""
+    logging.getLogger("asyncio").addFilter(_without_traceback)
+
+
+def _without_traceback(record: logging.LogRecord) -> bool:
+    error = record.exc_info[1] if record.exc_info else None
+    if isinstance(error, CrawlError):
+        record.name, record.msg, record.args, record.exc_info = "crawler", "%s", (printable(str(error)),), None
+    return True
 
 
 def logs_to_terminal(settings: BaseSettings) -> bool:

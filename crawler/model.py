@@ -12,6 +12,8 @@ PRIORITY_STEP = float(1 << 20)
 
 
 class Status(IntEnum):
+    """Where a URL stands in the store."""
+
     QUEUED = 0
     FETCHED = 1
     FAILED = 2
@@ -21,6 +23,8 @@ class Status(IntEnum):
 
 
 class Kind(IntEnum):
+    """What a URL is fetched for."""
+
     PAGE = 0
     SITEMAP = 1
     ASSET = 2

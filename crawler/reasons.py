@@ -29,5 +29,7 @@ class Reason(StrEnum):
 
 
 class Refusal(NamedTuple):
+    """A reason, with the particulars for one URL."""
+
     reason: Reason
     evidence: str = ""

@@ -11,31 +11,43 @@ from scrapy.settings import SETTINGS_PRIORITIES
 from scrapy.utils.defer import deferred_from_coro
 from twisted.internet.defer import Deferred
 
+from crawler.console import show_errors_plainly
 from crawler.content.urls import parse_url
 from crawler.engine import hooks
-from crawler.engine.visit import Journeys
-from crawler.errors import CrawlError
+from crawler.engine.visit import Visitor
+from crawler.errors import CrawlError, InputError
 from crawler.feeds.checks import can_run_again, check_appending, check_feeds, configured_feeds
 from crawler.feeds.flush import FeedFlusher
 from crawler.frontier.frontier import Frontier
 from crawler.frontier.queue.intake import WAS_QUEUED
 from crawler.frontier.queue.requests import Unreadable, load_request
-from crawler.frontier.sites.ticket import Ticket
+from crawler.frontier.sites.site import Fetch
 from crawler.model import Kind
+from crawler.pages.delivery import current_delivery
 from crawler.reasons import Reason, Refusal
 
 logger = logging.getLogger(__name__)
+
+_TRAP_MIDDLEWARE = "crawler.middlewares.traps.SessionIdMiddleware"
 
 
 class Scheduler(BaseScheduler):
     """Two levels: which leased site may be asked now, then which of its URLs is best."""
 
     def __init__(self, crawler: Crawler, frontier: Frontier) -> None:
-        self._crawler, self._frontier = crawler, frontier
+        self._crawler = crawler
+        self._frontier = frontier
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler, Frontier.of(crawler))
+        frontier = Frontier.existing(crawler)
+        if frontier is None:
+            show_errors_plainly()
+            crawler.engine.spider = None  # see `_open`
+            raise InputError(
+                'crawler.scheduler.Scheduler needs the add-on, which sets it: use ADDONS = {"crawler.Addon": 0}'
+            )
+        return cls(crawler, frontier)
 
     def open(self, spider: Spider) -> Deferred[None]:
         return deferred_from_coro(self._open(spider))
@@ -58,10 +70,11 @@ class Scheduler(BaseScheduler):
             prepare(frontier)
         else:
             frontier.plan.arguments = _argument_hashes(spider)
-        frontier.leases.limits_waiting_pages = not frontier.plan.reads_pages
         frontier.gate.wake_engine = hooks.waker(engine)
         frontier.sync.is_seeding = lambda: hooks.is_starting(engine)
-        hooks.start_requests_with(engine, Journeys(self._crawler, frontier, self.next_request).start_next)
+        learns_traps = frontier.is_web or not _is_switched_off(self._crawler, _TRAP_MIDDLEWARE)
+        visitor = Visitor(self._crawler, frontier, self.next_request, learns_traps=learns_traps)
+        hooks.start_requests_with(engine, visitor.start_next)
         hooks.on_closing(engine, frontier.begin_stop)
 
     def _guard_feeds(self, spider: Spider) -> None:
@@ -80,59 +93,59 @@ class Scheduler(BaseScheduler):
         return self._frontier.has_work
 
     def enqueue_request(self, request: Request) -> bool:
-        frontier = self._frontier
-        ticket = frontier.tickets.get(request)
-        if ticket and (ticket.again or ticket.interrupted):
-            return True  # it goes back to the queue when its ticket is settled
-        if not frontier.intake.add(request):
-            self._crawler.stats.inc_value("dupefilter/filtered")
-            return False
-        self._crawler.stats.inc_value("scheduler/enqueued")
-        if not frontier.gate.downloads:
-            frontier.sync.hurry()
-        return True
+        fetch = self._frontier.fetches.get(request)
+        if fetch and (fetch.retry or fetch.called_off):
+            return True  # it goes back to the queue with its outcome
+        is_new = self._add(request)
+        self._crawler.stats.inc_value("scheduler/enqueued" if is_new else "dupefilter/filtered")
+        return is_new
+
+    def _add(self, request: Request) -> bool:
+        delivery = current_delivery()
+        return self._frontier.add_request(request, delivery.fetch if delivery else None)
 
     def next_request(self) -> Request | None:
         frontier = self._frontier
-        if siteless := frontier.intake.unstored.siteless:
+        if siteless := frontier.intake.in_memory.siteless:
             return siteless.popleft()
-        while ticket := frontier.gate.next_ticket():
+        while fetch := frontier.gate.next_fetch():
             try:
-                request = ticket.request = ticket.request or self._build(ticket)
+                request = fetch.request = fetch.request or self._build(fetch)
             except Unreadable as error:
-                logger.warning("Skipping the stored request for %s: %s", ticket.url, error)
-                frontier.picker.skip(ticket, Refusal(Reason.UNREADABLE_REQUEST, str(error)))
-                frontier.gate.leave(ticket)
+                logger.warning("Skipping the stored request for %s: %s", fetch.url, error)
+                frontier.picker.skip(fetch, Refusal(Reason.UNREADABLE_REQUEST, str(error)))
+                frontier.gate.leave(fetch)
                 continue
             request.meta[WAS_QUEUED] = True
-            ticket.follows_links = frontier.plan.reads_pages
-            frontier.tickets[request] = ticket
+            frontier.fetches[request] = fetch
             self._crawler.stats.inc_value("scheduler/dequeued")
             return request
         return None
 
-    def _build(self, ticket: Ticket) -> Request:
-        if ticket.details.kind == Kind.REQUEST:
-            request = load_request(ticket.url, ticket.details.request, self._spider)
-            if ticket.details.attempts:
-                request.meta["retry_times"] = ticket.details.attempts
+    def _build(self, fetch: Fetch) -> Request:
+        if fetch.details.kind == Kind.REQUEST:
+            request = load_request(fetch.url, fetch.details.request, self._spider)
+            if fetch.details.attempts:
+                request.meta["retry_times"] = fetch.details.attempts
             return request
-        # A link that was stored as a string becomes a Request only now.
         if build := getattr(self._spider, "request_for", None):
-            return build(ticket)  # type: ignore[no-any-return]
-        return Request(ticket.url, meta={"depth": ticket.depth})
+            return build(fetch)  # type: ignore[no-any-return]
+        return Request(fetch.url, meta={"depth": fetch.depth})
 
 
 class TrialScheduler(Scheduler):
     """Keeps the very requests that it is given, since `scrapy shell` sets their callbacks afterwards."""
 
-    def enqueue_request(self, request: Request) -> bool:
-        ticket, intake = self._frontier.tickets.get(request), self._frontier.intake
-        if ticket and ticket.interrupted:
-            return True
-        if url := parse_url(request.url):
+    def _add(self, request: Request) -> bool:
+        intake, url = self._frontier.intake, parse_url(request.url)
+        if url and current_delivery() is None:
             intake.trust_if_seed(request, url)
-        return intake.unstored.add(request, url, None)
+        return intake.in_memory.add(request, url, None)
+
+
+def _is_switched_off(crawler: Crawler, middleware: str) -> bool:
+    middlewares = crawler.settings["DOWNLOADER_MIDDLEWARES"]
+    return middleware in middlewares and middlewares[middleware] is None
 
 
 def _persists_by_choice(crawler: Crawler) -> bool:

@@ -3,15 +3,17 @@
 A capture is a run of WARC records, each in its own gzip member:
 
     response or revisit, request    unless no reply came
-    conversion                      if the page was rendered
+    conversion                      if the page was rendered, or a middleware rewrote its body
     metadata                        always, and always last: a capture without it is torn
 
-The metadata record holds the capture's facts, as JSON. Beside those of `content.item.FACTS`, they are:
+The metadata record holds the capture's facts, as JSON. Beside the item's fields that the reply cannot tell
+(see `build_item`), they are:
 
     kind        page, sitemap, asset, check or request
     crawl       the crawl's ID, which differs after it was started over
     id          only if the visit gave an item
     read        what the item was made from, if not the whole reply: "headers", "status" or "nothing"
+    rewritten   the Content-Type and Content-Encoding of a body that a middleware rewrote
     dropped     the item was dropped as a near-duplicate
     replaces    the ID of the page whose latest version this is; without `id`, the page has moved away
 """
@@ -36,6 +38,8 @@ class Location(NamedTuple):
 
 @dataclass(slots=True)
 class Capture:
+    """One fetch as the archive keeps it."""
+
     url: str
     fetched_at: float  # Seconds since the epoch.
     status: int | None = None  # None when no reply came.
@@ -46,7 +50,7 @@ class Capture:
     request_body: bytes = b""
     address: str | None = None
     facts: dict[str, Any] = field(default_factory=dict)  # What cannot be derived from the body again.
-    rendered: bytes | None = None  # The HTML after JavaScript.
+    converted: bytes | None = None  # The body as the spider saw it: after JavaScript, or rewritten by a middleware.
     same_as: Location | None = None  # An earlier full copy. The body is then not stored.
 
 

@@ -72,9 +72,11 @@ class CaptureEncoder:
             if capture.request_head:
                 request = redacted_request_head(capture.request_head) + capture.request_body
                 members.append(self._record("request", common + link, "application/http; msgtype=request", request))
-        if capture.rendered is not None:
+        if capture.converted is not None:
             source = link.replace("Concurrent", "Refers")
-            members.append(self._record("conversion", common + source, "text/html", capture.rendered))
+            # A rewritten body may be anything; its facts say what.
+            content_type = "application/octet-stream" if "rewritten" in capture.facts else "text/html"
+            members.append(self._record("conversion", common + source, content_type, capture.converted))
         members.append(self._record("metadata", common + link + exact, "application/json", _json(capture.facts)))
         return Encoded(members, digest)
 

@@ -186,7 +186,7 @@ def _capture(path: Path, records: list[Record]) -> Capture:
                 head, blank_line, capture.request_body = record.block.partition(b"\r\n\r\n")
                 capture.request_head = head + blank_line
             elif record.kind == b"conversion":
-                capture.rendered = record.block
+                capture.converted = record.block
             elif record.kind == b"revisit":
                 head = json.loads(metadata.field(b"Crawler-Reply-Head")).encode("latin-1")
                 capture.status, capture.headers = parse_response_head(head)

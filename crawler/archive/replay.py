@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING, Any
 
 from crawler.archive.capture import Capture
-from crawler.content.item import build_page
-from crawler.content.page import Reading, content_type_in, read_reply
+from crawler.content.item import build_item
+from crawler.content.page import Page, read_page, unread_page
 from crawler.net.compression import decompress
 from crawler.net.errors import BadEncoding, TooLarge
 
@@ -13,39 +13,39 @@ if TYPE_CHECKING:
 
 # The crawl's own limit was met when the reply arrived; this one only guards against a damaged archive.
 _MAX_BYTES = 256 * 1024 * 1024
+_RENDERED_HEADERS = {"content-type": "text/html; charset=utf-8", "content-encoding": ""}
 
 
-def page_of(capture: Capture, agent: str, extractor: "Extractor") -> dict[str, Any]:
+def item_of(capture: Capture, agent: str, extractor: "Extractor") -> dict[str, Any]:
     """The item that the capture gave, with the extractor's optional fields."""
     read = capture.facts.get("read")
-    reading = None if read in ("status", "nothing") else read_captured(capture, agent)
+    page = None if read in ("status", "nothing") else read_captured(capture, agent)
+    page = extractor.read_pdf(page) if page else None
     status = None if read == "nothing" else capture.status
-    if reading:
-        reading.rendered = capture.rendered is not None
-    added = extractor.derive(reading)
-    page = {**build_page(capture.url, status, capture.fetched_at, reading, capture.facts), **added}
-    if "fields" in added:
-        page["field_changes"] = capture.facts.get("field_changes", {})
-    return page
+    item = {**build_item(capture.url, status, capture.fetched_at, page, capture.facts), **extractor.derive(page)}
+    if "fields" in item:
+        item["field_changes"] = capture.facts.get("field_changes", {})
+    return item
 
 
-def read_captured(capture: Capture, agent: str, *, anchors: bool = False) -> Reading | None:
+def read_captured(capture: Capture, agent: str, *, anchors: bool = False) -> Page | None:
     """None if no reply came or its body cannot be decoded. The body of an error is not read."""
     if capture.status is None:
         return None
+    is_read = 200 <= capture.status < 300 and not capture.same_as and capture.facts.get("read") != "headers"
+    body, replaced = capture.body, {}
+    if is_read and capture.converted is not None:
+        body, replaced = capture.converted, capture.facts.get("rewritten", _RENDERED_HEADERS)
 
     def header(name: bytes) -> list[bytes]:
+        if (value := replaced.get(name.decode().lower())) is not None:
+            return [value.encode("latin-1")]
         return [value for key, value in capture.headers if key.lower() == name.lower()]
 
-    def rendered_header(name: bytes) -> list[bytes]:
-        return [b"text/html; charset=utf-8"] if name == b"Content-Type" else header(name)
-
-    if not 200 <= capture.status < 300 or capture.same_as or capture.facts.get("read") == "headers":
-        return Reading(capture.url, "other", content_type_in(header), b"")
-    if capture.rendered is not None:
-        return read_reply(capture.url, rendered_header, capture.rendered, agent, anchors=anchors)
+    if not is_read:
+        return unread_page(capture.url, header)
     try:
-        body = decompress(capture.body, b",".join(header(b"Content-Encoding")), _MAX_BYTES)
+        body = decompress(body, b",".join(header(b"Content-Encoding")), _MAX_BYTES)
     except (BadEncoding, TooLarge):
         return None
-    return read_reply(capture.url, header, body, agent, anchors=anchors)
+    return read_page(capture.url, header, body, agent, anchors=anchors, rendered=bool(capture.facts.get("rendered")))

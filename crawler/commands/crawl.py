@@ -22,6 +22,8 @@ logger = logging.getLogger(__name__)
 
 
 class Command(ScrapyCrawl):
+    """Scrapy's `crawl`, with our errors and exit statuses."""
+
     _rerun = RERUN
 
     def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
@@ -62,7 +64,7 @@ class Command(ScrapyCrawl):
         frontier = Frontier.existing(crawler)
         if frontier is None:
             return False
-        if frontier.error:
+        if frontier.has_lost_work:
             self.exitcode = self.exitcode or 1
         self._rerun = frontier.output.rerun
         return frontier.is_open or frontier.before is None

@@ -112,9 +112,9 @@ class Command(CrawlCommand):
         return crawler
 
     def _items(self, captures: "Iterator[Capture]", extractor: "Extractor") -> Iterator[Any]:
-        from crawler.archive.replay import page_of
+        from crawler.archive.replay import item_of
 
-        return (page_of(capture, self.config.robots_token, extractor) for capture in captures)
+        return (item_of(capture, self.config.robots_token, extractor) for capture in captures)
 
     def _report_damage(self, problem: str) -> None:
         print(f"Error: {printable(problem)}; what can be read is exported", file=sys.stderr)

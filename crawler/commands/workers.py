@@ -27,6 +27,8 @@ _MAX_WORKERS = 256
 
 
 class Command(CrawlCommand, BaseRunSpiderCommand):
+    """Runs a supervisor, which forks the workers."""
+
     summary = "Run a crawl with several workers on this machine"
     usage = "SPIDER"
     example = "scrapy workers -n 4 web -a seeds=seeds.txt -o pages.jsonl"
@@ -60,7 +62,8 @@ class Command(CrawlCommand, BaseRunSpiderCommand):
         if ending := supervisor.run():
             restarts = f", with {counted(supervisor.restarts, 'restart')}" * bool(supervisor.restarts)
             tell("\n".join([*ending_lines(ending), f"  Workers:  {count}{restarts}"]))
-        self.exitcode = supervisor.status
+        has_undelivered = ending is not None and ending.counts["undelivered"] > 0
+        self.exitcode = supervisor.status or int(has_undelivered)
 
     def _work(self, role: "Role", spider: type[Spider], opts: argparse.Namespace) -> int:
         """Runs in the worker's own process."""

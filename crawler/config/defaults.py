@@ -86,7 +86,7 @@ def apply_defaults(settings: BaseSettings, spider_name: str) -> None:
         force(settings, "CRAWL_NAME", spider_name)
     contact = f" (+{settings['CRAWL_CONTACT']})" if settings["CRAWL_CONTACT"] else ""
     settings.set("USER_AGENT", f"ScrapyCrawler/{VERSION}{contact}", "addon")
-    settings.set("LOG_FORMATTER", "crawler.extensions.log_formatter.QuietLogFormatter", "addon")
+    settings.set("LOG_FORMATTER", "crawler.extensions.log_formatter.DiscreetLogFormatter", "addon")
 
 
 def force(settings: BaseSettings, name: str, value: object) -> None:

@@ -3,10 +3,10 @@
 from typing import Any, Literal, NotRequired, TypedDict
 
 from crawler.content.html.dates import utc_second
-from crawler.content.page import Reading
+from crawler.content.page import Page
 
 
-class Page(TypedDict):
+class PageItem(TypedDict):
     """A plain dict at run time. docs/output.md describes each field."""
 
     id: str
@@ -39,15 +39,9 @@ class Page(TypedDict):
     field_changes: NotRequired[dict[str, Any]]
 
 
-# What the reply alone cannot tell. The archive keeps these beside it.
-FACTS = (
-    *("id", "depth", "referrer", "redirects", "seconds", "error", "content_hash"),
-    *("change", "diff", "duplicate_of", "similarity", "flags", "rendered", "field_changes"),
-)
-
-
-def build_page(url: str, status: int | None, fetched_at: float, reading: Reading | None, facts: dict[str, Any]) -> Page:
-    document = reading and reading.document
+def build_item(url: str, status: int | None, fetched_at: float, page: Page | None, facts: dict[str, Any]) -> PageItem:
+    """`facts` are what the reply alone cannot tell. The archive keeps them beside it."""
+    document = page.document if page else None
     return {
         "id": facts["id"],
         "url": url,
@@ -55,9 +49,9 @@ def build_page(url: str, status: int | None, fetched_at: float, reading: Reading
         "fetched_at": timestamp(fetched_at),
         "depth": facts.get("depth", 0),
         "referrer": facts.get("referrer"),
-        "content_type": (reading.content_type.partition(";")[0].strip().lower() or None) if reading else None,
-        "title": reading.title if reading else None,
-        "text": reading.text if reading and not reading.noindex else None,
+        "content_type": (page.content_type.partition(";")[0].strip().lower() or None) if page else None,
+        "title": page.title if page else None,
+        "text": page.text if page and not page.noindex else None,
         "language": document.language if document else None,
         "canonical": document.canonical if document else None,
         "published_at": document.published_at if document else None,

@@ -1,7 +1,8 @@
 """A reply, read once."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+
+import msgspec
 
 from crawler.content.encoding import decode_text
 from crawler.content.html.document import Document, parse_html, read_refresh, robots_directives
@@ -11,40 +12,47 @@ from crawler.content.urls import decode_url
 Header = Callable[[bytes], Sequence[bytes]]  # the values of a reply's header, by its name
 
 
-@dataclass(slots=True)
-class Reading:
+class Page(msgspec.Struct, frozen=True):
+    """What a reply says. Traps, change, duplicates, links and the item are all derived from this."""
+
     url: str
-    kind: str  # see `kind_of`
     content_type: str
-    body: bytes
+    format: str = "other"  # see `kind_of`
+    body: bytes = b""
     document: Document | None = None
     title: str | None = None
-    text: str | None = None
+    text: str | None = None  # a PDF has none until the extractor has read it
     noindex: bool = False
     nofollow: bool = False
     rendered: bool = False  # by a browser, so that `#/routes` are pages of their own
-    # Why a part could not be extracted, by its name: "pdf", "markdown", "field price"...
-    problems: dict[str, str] = field(default_factory=dict)
 
 
-def read_reply(url: str, header: Header, body: bytes, agent: str, *, anchors: bool = False) -> Reading:
-    """`body` is decompressed."""
-    content_type = content_type_in(header)
-    reading = Reading(url, kind_of(content_type, body), content_type, body)
-    if tags := header(b"X-Robots-Tag"):
-        reading.noindex, reading.nofollow = robots_directives([tag.decode("latin-1") for tag in tags], agent)
-    if reading.kind == "html":
-        document = reading.document = parse_html(body, url, content_type, agent=agent, anchors=anchors)
-        if refresh := header(b"Refresh"):
+def read_page(
+    url: str, header: Header, body: bytes, agent: str, *, anchors: bool = False, rendered: bool = False
+) -> Page:
+    """`body` is decompressed. `agent` is the name that robots directives know us by; `anchors` asks for links' text."""
+    content_type = _content_type(header)
+    format = kind_of(content_type, body)
+    noindex, nofollow = robots_directives([tag.decode("latin-1") for tag in header(b"X-Robots-Tag")], agent)
+    document = title = text = None
+    if format == "html":
+        refresh = header(b"Refresh")
+        document = parse_html(body, url, content_type, agent=agent, anchors=anchors)
+        if refresh:
             read_refresh(document, decode_url(refresh[-1]), url)
-        reading.title, reading.text = document.title, document.text
-        reading.noindex |= document.noindex
-        reading.nofollow |= document.nofollow
-    elif reading.kind == "text":
-        reading.text = decode_text(body, content_type)
-    return reading
+        title, text = document.title, document.text
+        noindex |= document.noindex
+        nofollow |= document.nofollow
+    elif format == "text":
+        text = decode_text(body, content_type)
+    return Page(url, content_type, format, body, document, title, text, noindex, nofollow, rendered)
 
 
-def content_type_in(header: Header) -> str:
+def unread_page(url: str, header: Header) -> Page:
+    """For a reply whose body is not a page's, such as an error."""
+    return Page(url, _content_type(header))
+
+
+def _content_type(header: Header) -> str:
     values = header(b"Content-Type")
     return values[-1].decode("latin-1") if values else ""

@@ -1,10 +1,9 @@
-"""Takes a request through the downloader middlewares, and notes on its ticket what came of it."""
+"""Scrapy's downloader without its slots, since the gate has already decided when a request may go."""
 
 import inspect
 import time
 from collections.abc import Callable
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from scrapy import Request, Spider
 from scrapy.core.downloader import Downloader as ScrapyDownloader
@@ -13,124 +12,134 @@ from scrapy.http import Response
 from scrapy.utils.defer import deferred_from_coro, ensure_awaitable
 from twisted.internet.defer import Deferred
 
-from crawler.archive.capture import Capture
 from crawler.engine import hooks
-from crawler.engine.slots import Turns, turn_holder
-from crawler.engine.transfer import Wire
+from crawler.engine.slots import Slots, slot_holder
+from crawler.engine.transfer import Transfer
 from crawler.frontier.frontier import Frontier
-from crawler.frontier.queue.robots_fetcher import WITHIN_TURN
-from crawler.frontier.sites.failures import Interrupted, Unchanged, describe, is_connection_failure
-from crawler.frontier.sites.ticket import Ticket
-from crawler.net.errors import PrivateAddress
-from crawler.reasons import Reason, Refusal
+from crawler.frontier.queue.robots_fetcher import WITHIN_SLOT
+from crawler.frontier.sites.failures import Interrupted
+from crawler.frontier.sites.site import Fetch
 
-if TYPE_CHECKING:
-    from crawler.render.renderer import Renderer
+_STOCK_MODULES = ("scrapy.", "crawler.")
 
 
 class Downloader(ScrapyDownloader):
+    """Takes a request through the downloader middlewares, and sends it in a slot of its site."""
+
     def __init__(self, crawler: Crawler) -> None:
         self._frontier = Frontier.of(crawler)
         super().__init__(crawler)
-        self._on_request, self._on_response, self._on_exception = (
-            hooks.middleware_methods(self.middleware, f"process_{name}")
-            for name in ("request", "response", "exception")
-        )
-        wire = Wire(crawler, self._frontier, self.handlers)
-        self._turns = Turns(crawler, self._frontier, wire, lambda: self._renderer)
-        if self._turns.renders_sites:
-            self._renderer.check()
-
-    @cached_property
-    def _renderer(self) -> "Renderer":
-        from crawler.render.renderer import Renderer
-
-        return Renderer(self.crawler, self._frontier, self._fetch_for_page, self._turns.rendering)
+        self._on_request = hooks.middleware_methods(self.middleware, "process_request")
+        self._on_response = hooks.middleware_methods(self.middleware, "process_response")
+        self._on_exception = hooks.middleware_methods(self.middleware, "process_exception")
+        transfer = Transfer(crawler, self._frontier, self.handlers)
+        self._slots = Slots(crawler, self._frontier, transfer, self._complete)
 
     def needs_backout(self) -> bool:
-        return 0 < self.total_concurrency <= len(self.active) - self._turns.waiting - len(self._turns.rendering)
+        return 0 < self.total_concurrency <= len(self.active) - self._slots.waiting - len(self._slots.rendering)
 
     def fetch(self, request: Request, spider: Spider | None = None) -> Deferred[Response | Request]:
         self.active.add(request)
         return deferred_from_coro(self.fetch_now(request))
 
     async def fetch_now(self, request: Request) -> Response | Request:
-        """The request must be in `active` already."""
-        ticket = self._frontier.tickets.get(request)
-        if holder := ticket or request.meta.get(WITHIN_TURN):
-            turn_holder.set(holder)
+        """The request must be in `active` already. One that is called off comes back as it is."""
+        fetch = self._frontier.fetches.get(request)
+        if fetch:
+            fetch.download.started_at = time.time()
+        if holder := fetch or request.meta.get(WITHIN_SLOT):
+            slot_holder.set(holder)
         try:
-            try:
-                if self._turns.renders_sites or "playwright" in request.meta:
-                    await self._renderer.prepare(request, ticket)
-                result = await _first_result(self._on_request, request=request) or await self._turns.send(
-                    request, ticket
-                )
-            except Interrupted:
-                raise
-            except Exception as error:
-                if (remedy := await _first_result(self._on_exception, request=request, exception=error)) is None:
-                    raise
-                result = remedy
-            for method in self._on_response:
-                if isinstance(result, Request):
-                    break
-                status, result = result.status, method(request=request, response=result)
-                if not isinstance(result, Response | Request):
-                    result = await _awaited(method, result, may_be_none=False)
-                if ticket and isinstance(result, Request) and status < 400:
-                    ticket.status = status  # a middleware follows a redirect
+            return await self._through_middlewares(request, fetch)
         except Interrupted:
-            if ticket is None:
+            if fetch is None:
                 raise
-            ticket.interrupted = True
+            fetch.call_off()
             return request
-        except Exception as error:
-            if ticket:
-                self._note_error(ticket, error)
-            if request.meta.get("playwright_include_page") and not isinstance(error, Unchanged):
-                await self._renderer.include_page(request)
-            raise
         finally:
             self.active.discard(request)
-            if ticket:
-                self._frontier.gate.leave(ticket)
-        if request.meta.get("playwright_include_page") and isinstance(result, Response):
-            await self._renderer.include_page(request)
-        if ticket and isinstance(result, Response):
-            ticket.status = result.status
+            if fetch:
+                self._frontier.gate.leave(fetch)
+
+    async def discard(self, request: Request) -> None:
+        """The spider will not be given this request's response."""
+
+    async def _prepare(self, request: Request, fetch: Fetch | None) -> None:
+        """Before the middlewares see the request."""
+
+    async def _complete(self, request: Request, fetch: Fetch, response: Response) -> Response:
+        """What the middlewares are given for a reply. The fetch still has its slot."""
+        return response
+
+    async def _through_middlewares(self, request: Request, fetch: Fetch | None) -> Response | Request:
+        try:
+            await self._prepare(request, fetch)
+            result = await _first_result(self._on_request, fetch, request=request)
+            result = result or await self._slots.send(request, fetch)
+        except Interrupted:
+            raise
+        except Exception as error:
+            result = await _first_result(self._on_exception, fetch, request=request, exception=error)
+            if result is None:
+                raise
+        for method in self._on_response:
+            if isinstance(result, Request):
+                break
+            given = result
+            result = await _call(method, fetch, request=request, response=given)
+            if result is None:
+                raise _bad_result(method, fetch, result)
+            if fetch and result is not given and isinstance(result, Response) and _is_projects_own(method):
+                _archive_rewritten(fetch, given, result)
         return result
 
-    def _note_error(self, ticket: Ticket, error: Exception) -> None:
-        if isinstance(error, PrivateAddress):
-            ticket.refusal = Refusal(Reason.PRIVATE_ADDRESS, f"{error}; ALLOWED_NETWORKS can allow it")
-        elif not (ticket.refusal or isinstance(error, Unchanged)):
-            ticket.error = describe(error)
-            ticket.transient = (
-                isinstance(error, self._turns.transient) or error is ticket.doom or is_connection_failure(error)
-            )
-            ticket.fetched_at = ticket.fetched_at or time.time()
-            if self._frontier.config.warc_enabled and ticket.capture is None:
-                ticket.capture = Capture(ticket.url, ticket.fetched_at)
 
-    async def _fetch_for_page(self, request: Request, page: Ticket) -> Response | Request:
-        turn_holder.set(page)
-        return await self.fetch_now(request)
-
-
-async def _first_result(methods: list[Callable[..., Any]], **arguments: Any) -> Response | Request | None:
+async def _first_result(
+    methods: list[Callable[..., Any]], fetch: Fetch | None, **arguments: Any
+) -> Response | Request | None:
     for method in methods:
-        result = method(**arguments)
-        if result is not None and (result := await _awaited(method, result, may_be_none=True)) is not None:
-            return result  # type: ignore[no-any-return]
+        result = await _call(method, fetch, **arguments)
+        if result is not None:
+            return result
     return None
 
 
-async def _awaited(method: Callable[..., Any], result: Any, *, may_be_none: bool) -> Any:
-    if inspect.isawaitable(result):
-        result = await ensure_awaitable(result)
-    if not isinstance(result, Response | Request) and not (result is None and may_be_none):
-        raise TypeError(
-            f"The middleware {method.__qualname__} returned {type(result).__name__}, not a Response or Request"
-        )
-    return result
+async def _call(method: Callable[..., Any], fetch: Fetch | None, **arguments: Any) -> Response | Request | None:
+    try:
+        result = method(**arguments)
+        if inspect.isawaitable(result):
+            result = await ensure_awaitable(result)
+    except Exception as error:
+        if error is not arguments.get("exception"):
+            _blame(method, fetch)
+        raise
+    if result is None or isinstance(result, Response | Request):
+        return result
+    raise _bad_result(method, fetch, result)
+
+
+def _bad_result(method: Callable[..., Any], fetch: Fetch | None, result: object) -> TypeError:
+    _blame(method, fetch)
+    return TypeError(
+        f"The middleware {method.__qualname__} returned {type(result).__name__}, not a Response or Request"
+    )
+
+
+def _blame(method: Callable[..., Any], fetch: Fetch | None) -> None:
+    if fetch and _is_projects_own(method):
+        fetch.download.middleware_raised = True
+
+
+def _is_projects_own(method: Callable[..., Any]) -> bool:
+    return not str(getattr(method, "__module__", "")).startswith(_STOCK_MODULES)
+
+
+def _archive_rewritten(fetch: Fetch, given: Response, result: Response) -> None:
+    """Exports, searches and diffs are made from the archive, and must show what the spider was shown."""
+    capture = fetch.download.capture
+    if capture and result.body != given.body:
+        capture.converted = result.body
+        capture.facts["rewritten"] = {
+            name.lower(): b",".join(result.headers.getlist(name)).decode("latin-1")
+            for name in ("Content-Type", "Content-Encoding")
+        }

@@ -2,12 +2,11 @@
 
 import asyncio
 import contextvars
-import inspect
+import functools
 from collections.abc import Awaitable, Callable
-from types import MethodType
 from typing import Any
 
-from scrapy import Request, Spider
+from scrapy import Request
 from scrapy.core.downloader.handlers import DownloadHandlers
 from scrapy.core.downloader.middleware import DownloaderMiddlewareManager
 from scrapy.core.engine import ExecutionEngine
@@ -65,10 +64,6 @@ def scrape(scraper: Scraper, result: Response | Failure, request: Request) -> Aw
     return scraper._scrape(result, request)
 
 
-def default_callback(spider: Spider) -> Callable[..., Any]:
-    return spider._parse
-
-
 def on_closing(engine: ExecutionEngine, listener: Callable[[], None]) -> None:
     """No signal says that the engine has begun to wait for its last requests."""
     slot = engine_slot(engine)
@@ -94,15 +89,7 @@ def middleware_methods(manager: DownloaderMiddlewareManager, name: str) -> list[
     """In calling order, with the `spider` argument supplied to those that still want it."""
 
     def with_spider(method: Callable[..., Any]) -> Callable[..., Any]:
-        return lambda **arguments: method(**arguments, spider=manager._spider)
+        return functools.wraps(method)(lambda **arguments: method(**arguments, spider=manager._spider))
 
-    def without_warning(method: Any) -> Any:
-        """Scrapy wraps its own, to warn of a `spider` argument that is never passed here."""
-        is_wrapped = isinstance(method, MethodType) and method.__module__.startswith("scrapy.downloadermiddlewares.")
-        return MethodType(inspect.unwrap(method.__func__), method.__self__) if is_wrapped else method
-
-    return [
-        with_spider(method) if method in manager._mw_methods_requiring_spider else without_warning(method)
-        for method in manager.methods[name]
-        if method is not None
-    ]
+    methods = filter(None, manager.methods[name])
+    return [with_spider(method) if method in manager._mw_methods_requiring_spider else method for method in methods]

@@ -1,62 +1,98 @@
 """Hands a request to its download handler, for as long as its site's lease holds."""
 
-import asyncio
 import time
-from collections.abc import Callable, Coroutine
-from typing import Any
 
 from scrapy import Request, signals
 from scrapy.core.downloader.handlers import DownloadHandlers
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
+from crawler.archive.capture import Capture
 from crawler.engine import hooks
 from crawler.frontier.frontier import Frontier
 from crawler.frontier.sites.failures import Interrupted
-from crawler.frontier.sites.ticket import Ticket
+from crawler.frontier.sites.site import Fetch
 from crawler.net.handler import HttpHandler
+from crawler.net.network import Network
+from crawler.net.other_handlers import HandlerGuard
 
 
-class Wire:
+class Transfer:
+    """The last stop before a download handler, whichever that is: the lease, the address guard and the capture."""
+
     def __init__(self, crawler: Crawler, frontier: Frontier, handlers: DownloadHandlers) -> None:
-        self._crawler, self._frontier, self._handlers = crawler, frontier, handlers
-        self._sending: dict[Request, Ticket] = {}
-        self._own_handlers: dict[str, Callable[[Request], Coroutine[Any, Any, Response]]] = {}
+        self._crawler = crawler
+        self._gate = frontier.gate
+        self._outbox = frontier.outbox
+        self._archives = frontier.config.warc_enabled
+        self._handlers = handlers
+        self._sending: dict[Request, Fetch] = {}
+        self._guard = HandlerGuard(Network.of(crawler).guard)
+        self._other_schemes = set()  # whose handler is not ours, and so does not ask the guard itself
         for scheme in ("http", "https"):
-            if isinstance(handler := hooks.handler_for(self._handlers, scheme), HttpHandler):
-                handler.before_send, handler.keep_heads = self._check_lease, self._frontier.config.warc_enabled
-                self._own_handlers[scheme] = handler.download_request
+            handler = hooks.handler_for(handlers, scheme)
+            if isinstance(handler, HttpHandler):
+                handler.before_send = self._check_lease
+                handler.keep_heads = self._archives
+            else:
+                self._other_schemes.add(scheme)
 
-    async def transfer(self, request: Request, ticket: Ticket | None) -> Response:
-        spider, send = self._crawler.spider, self._crawler.signals.send_catch_log
-        if ticket:
-            self._sending[request], ticket.download, ticket.fetched_at = ticket, asyncio.current_task(), time.time()
-        send(signals.request_reached_downloader, request=request, spider=spider)
-        began = time.monotonic()
+    async def send(self, request: Request, fetch: Fetch | None) -> Response:
+        """`fetch` is the one whose slot the request uses, if it needs one."""
+        spider, signal = self._crawler.spider, self._crawler.signals.send_catch_log
+        signal(signals.request_reached_downloader, request=request, spider=spider)
         try:
-            self._check_lease(request)
-            # Scrapy would parse the whole URL to learn its scheme.
-            download = self._own_handlers.get(request.url.partition(":")[0], self._handlers.download_request_async)
-            response = await download(request)
-        except asyncio.CancelledError:
-            if not (ticket and ticket.interrupted and ticket.download):
-                raise
-            ticket.download.uncancel()
-            raise Interrupted("the fetch was called off") from None
-        else:
-            send(signals.response_downloaded, response=response, request=request, spider=spider)
-            self._frontier.outbox.tallies["bytes"] += len(response.body)
-            return response
+            response = await (self._send_for(request, fetch) if fetch else self._download(request))
+            signal(signals.response_downloaded, response=response, request=request, spider=spider)
         finally:
-            if ticket:
-                del self._sending[request]
-                # The server's own time where it is known: a busy worker would otherwise wait ten times its own lag.
-                served = request.meta.pop("reply_seconds", None)
-                ticket.download, ticket.seconds = None, time.monotonic() - began if served is None else served
-            send(signals.request_left_downloader, request=request, spider=spider)
+            signal(signals.request_left_downloader, request=request, spider=spider)
+        self._outbox.tallies["bytes"] += len(response.body)
+        return response
+
+    async def _send_for(self, request: Request, fetch: Fetch) -> Response:
+        download, began = fetch.download, time.monotonic()
+        download.started_at = time.time()
+        self._sending[request] = fetch
+        try:
+            with fetch.cancellable():
+                response = await self._download(request)
+        finally:
+            del self._sending[request]
+            # The server's own time where it is known: a busy worker would otherwise wait ten times its own lag.
+            download.seconds = request.meta.pop("reply_seconds", time.monotonic() - began)
+        if request is fetch.request:
+            download.status = response.status
+            if self._archives and fetch.record:
+                download.capture = _capture(request, response, download.started_at)
+        return response
+
+    async def _download(self, request: Request) -> Response:
+        needs_guard = request.url.partition(":")[0].lower() in self._other_schemes
+        if needs_guard:
+            await self._guard.check_request(request)
+        self._check_lease(request)
+        response = await self._handlers.download_request_async(request)
+        if needs_guard:
+            self._guard.check_response(request, response)
+        return response
 
     def _check_lease(self, request: Request) -> None:
         """Also asked just before the bytes are written: a worker may have been frozen while it connected."""
-        ticket = self._sending.get(request)
-        if ticket and not self._frontier.gate.may_send(ticket.site):
+        fetch = self._sending.get(request)
+        if fetch and not self._gate.may_send(fetch.site):
             raise Interrupted("the lease is in doubt")
+
+
+def _capture(request: Request, response: Response, fetched_at: float) -> Capture:
+    """Taken before any middleware can change the headers or decompress the body."""
+    return Capture(
+        request.url,
+        fetched_at,
+        response.status,
+        response.protocol or "HTTP/1.1",
+        [(name, value) for name, values in response.headers.items() for value in values],
+        response.body,
+        request.meta.pop("sent_head", b""),
+        request.body,
+        str(response.ip_address) if response.ip_address else None,
+    )

@@ -1,74 +1,138 @@
-"""Takes a scheduled request through the downloader, its callback and the pipelines, in one task.
+"""Takes a scheduled request through the downloader, its callback and the pipelines, and decides how that ended.
 
-The engine's own way costs five tasks and a dozen Deferreds a request, and gives no sign that a request is finished.
+Scrapy's own way gives no sign that a request is finished, and only logs what goes wrong on it.
 """
 
 import asyncio
-import inspect
 import logging
-from collections.abc import AsyncIterator, Callable
-from typing import Any, cast
+from collections.abc import Callable
+from typing import cast
 
+from msgspec.structs import replace
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
+from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 from scrapy.utils.log import logformatter_adapter
-from scrapy.utils.spider import iterate_spider_output
 from twisted.python.failure import Failure
 
+from crawler.content.changes.snapshot import check_selector
 from crawler.engine import hooks
 from crawler.engine.downloader import Downloader
+from crawler.feeds.flush import export_failed
+from crawler.frontier.commit.outcome import Done, Failed, Outcome, Report, Retry
+from crawler.frontier.commit.revisits import is_revisited
 from crawler.frontier.frontier import Frontier
-from crawler.frontier.sites.ticket import ItemSource, item_source
+from crawler.frontier.queue.redirects import location_of
+from crawler.frontier.queue.robots_fetcher import GUESSED_SITEMAP
+from crawler.frontier.sites.failures import SiteDown, describe, is_connection_failure, transient_errors
+from crawler.frontier.state.tasks import BackgroundTasks
+from crawler.model import Kind
+from crawler.net.errors import PrivateAddress
+from crawler.pages.compare import compare, validators
+from crawler.pages.delivery import Delivery, begin_delivery, current_delivery
+from crawler.pages.judge import PageJudge
+from crawler.pages.reader import PageReader
+from crawler.pages.web import UNCONDITIONAL
+from crawler.reasons import Reason, Refusal
 
 logger = logging.getLogger(__name__)
 
 
-class Journeys:
-    def __init__(self, crawler: Crawler, frontier: Frontier, next_request: Callable[[], Request | None]) -> None:
-        self._crawler, self._frontier, self._next_request = crawler, frontier, next_request
-        self._engine = engine = crawler.engine
-        self._downloader, self._scraper = cast("Downloader", engine.downloader), engine.scraper
-        self._slot = hooks.engine_slot(engine)
+def outcome_of(delivery: Delivery) -> Outcome:
+    """The only place that decides how a visit ended."""
+    fetch, report = delivery.fetch, delivery.report
+    if fetch.called_off:
+        return Retry()
+    if delivery.error:
+        return Failed(delivery.error, "code", report)
+    if report.refusal:
+        return Failed(" ".join(report.refusal), "rule", report)
+    if details := fetch.retry or report.retry:
+        return Retry(details)
+    # Nobody said that there is a sitemap at the usual place.
+    was_a_guess = report.kind == Kind.SITEMAP and fetch.url.endswith(GUESSED_SITEMAP) and report.status is not None
+    if report.failure and not was_a_guess:
+        return Failed(report.failure, "site", report)
+    return Done(report)
+
+
+class Visitor:
+    """Runs each scheduled request in a task of its own, in place of the engine's chain of Deferreds."""
+
+    def __init__(
+        self, crawler: Crawler, frontier: Frontier, next_request: Callable[[], Request | None], *, learns_traps: bool
+    ) -> None:
+        self._crawler = crawler
+        self._frontier = frontier
+        self._config = config = frontier.config
+        self._next_request = next_request
+        self._engine = crawler.engine
+        self._downloader = cast("Downloader", self._engine.downloader)
+        self._slot = hooks.engine_slot(self._engine)
         self._wake = frontier.gate.wake_engine
-        self._is_plain = not self._scraper.spidermw.middlewares and self._scraper.concurrent_items == 1
-        self._loop = asyncio.get_running_loop()
-        self._running: dict[Request, asyncio.Task[None]] = {}
+        self._transient = transient_errors(crawler.settings)
+        self._running = BackgroundTasks()
+        judge = PageJudge(config.robots_token, frontier.outbox, frontier.download) if learns_traps else None
+        self._reader = PageReader(config.robots_token, frontier.links, judge)
+        for site in config.sites.all():
+            for selector in site.recrawl_watch + site.recrawl_ignore:
+                check_selector(selector)
+        crawler.signals.connect(self._spider_failed, signals.spider_error)
+        crawler.signals.connect(self._pipeline_failed, signals.item_error)
+        crawler.signals.connect(self._export_failed, export_failed)
 
     def start_next(self) -> bool:
         """The engine calls this until it is false, or until the downloader or the scraper is full."""
-        if (request := self._next_request()) is None:
+        request = self._next_request()
+        if request is None:
             self._crawler.signals.send_catch_log(signals.scheduler_empty)
             return False
         self._slot.add_request(request)
         self._downloader.active.add(request)
-        self._running[request] = self._loop.create_task(self._run(request))
+        self._running.start(self._run(request))
         return True
 
     async def _run(self, request: Request) -> None:
-        ticket = self._frontier.tickets.get(request)
-        item_source.set(ItemSource(ticket) if ticket else None)
         try:
-            result = await self._download(request)
-            if isinstance(result, Request):
-                self._engine.crawl(result)
-            else:
-                with hooks.Scraping(self._scraper, result, request):
-                    if self._is_plain and isinstance(result, Response):
-                        await self._call_spider(result, request)
-                    else:
-                        await hooks.scrape(self._scraper, result, request)
-                if ticket and ticket.follows_links:
-                    await self._frontier.finish_with_others(request)
+            if fetch := self._frontier.fetches.get(request):
+                delivery = begin_delivery(fetch)
+                try:
+                    self._frontier.commit(request, await self.visit(request, delivery))
+                finally:
+                    delivery.end()
+            else:  # a `data:` URL or the like, which has no site and is never stored
+                await self._hand_over(request, await self._download(request))
         except Exception:
             logger.exception("Error while handling %s", request)
         finally:
-            self._running.pop(request, None)
-            try:
-                self._frontier.finish(request)
-            finally:
-                self._slot.remove_request(request)
-                self._wake()
+            self._downloader.active.discard(request)
+            self._slot.remove_request(request)
+            self._wake()
+
+    async def visit(self, request: Request, delivery: Delivery) -> Outcome:
+        """Fetch one URL and deliver what it gives."""
+        try:
+            if self._is_conditional(request):
+                request.headers.update(validators(delivery.fetch.past))
+            result = await self._download(request)
+            if isinstance(result, Request):
+                delivery.report = _after_redirect(delivery)
+                self._engine.crawl(result)
+            else:
+                await self._deliver(request, result, delivery)
+        except (Exception, asyncio.CancelledError) as error:
+            task = asyncio.current_task()
+            if task and task.cancelling():
+                raise  # the process is ending, and the page stays queued
+            logger.exception("Error while handling %s", request)
+            delivery.fail(f"handling it raised {describe(error)}")
+        return outcome_of(delivery)
+
+    def _is_conditional(self, request: Request) -> bool:
+        """Another spider's callback can do nothing with a 304."""
+        wants_every_body = self._config.recrawl_unchanged_items and not self._frontier.is_web
+        return not (wants_every_body or UNCONDITIONAL in request.meta)
 
     async def _download(self, request: Request) -> Response | Request | Failure:
         crawler = self._crawler
@@ -88,26 +152,79 @@ class Journeys:
             )
         return result
 
-    async def _call_spider(self, response: Response, request: Request) -> None:
-        """With no spider middleware and one item at a time, there is nothing to chain or to run side by side."""
-        assert response.request and self._crawler.spider
-        callback = response.request.callback or hooks.default_callback(self._crawler.spider)
-        try:
-            output: Any = callback(response, **response.request.cb_kwargs)
-            if inspect.isawaitable(output):
-                output = await output
-            output = output if type(output) is list else iterate_spider_output(output)
-            if isinstance(output, AsyncIterator):
-                async for each in output:
-                    await self._take(each, response)
+    async def _deliver(self, request: Request, result: Response | Failure, delivery: Delivery) -> None:
+        with hooks.Scraping(self._engine.scraper, result, request):
+            if isinstance(result, Failure):
+                self._note_failure(request, result, delivery)
             else:
-                for each in output:
-                    await self._take(each, response)
-        except Exception:
-            self._scraper.handle_spider_error(Failure(), request, response)  # type: ignore[no-untyped-call]
+                await self._read(request, result, delivery)
+            if delivery.report.change_name == "unchanged" and not self._config.recrawl_unchanged_items:
+                await self._downloader.discard(request)
+            else:
+                await hooks.scrape(self._engine.scraper, result, request)
 
-    async def _take(self, output: object, response: Response) -> None:
-        if isinstance(output, Request):
-            self._engine.crawl(output)
-        elif output is not None:
-            await self._scraper.start_itemproc_async(output, response=response)
+    async def _hand_over(self, request: Request, result: Response | Request | Failure) -> None:
+        if isinstance(result, Request):
+            self._engine.crawl(result)
+        else:
+            with hooks.Scraping(self._engine.scraper, result, request):
+                await hooks.scrape(self._engine.scraper, result, request)
+
+    async def _read(self, request: Request, response: Response, delivery: Delivery) -> None:
+        fetch, status, is_web = delivery.fetch, response.status, self._frontier.is_web
+        delivery.report = replace(
+            delivery.report,
+            status=status,
+            error=fetch.download.render_error,
+            transient=status >= 500 or status in self._config.retry_http_codes,
+            refusal=_refusal_by_rule(delivery),
+        )
+        if is_web and location_of(response) is None:
+            # `web` compares it in its callback, where the values of its rules count too.
+            delivery.page, delivery.report = await self._reader.read(fetch, response, delivery.report)
+        elif not is_web and fetch.record:
+            page, delivery.report = await self._reader.read(fetch, response, delivery.report)
+            if is_revisited(fetch):
+                change, past = compare(page, response, delivery.report.past, fetch.site.config)
+                delivery.report = replace(delivery.report, change=change, past=past)
+                request.meta["change"] = delivery.report.change_name
+
+    def _note_failure(self, request: Request, failure: Failure, delivery: Delivery) -> None:
+        error = cast("Exception", failure.value)
+        refusal = _refusal_by_rule(delivery)
+        if isinstance(error, PrivateAddress):
+            refusal = Refusal(Reason.PRIVATE_ADDRESS, f"{error}; ALLOWED_NETWORKS can allow it")
+        transient = isinstance(error, (*self._transient, SiteDown)) or is_connection_failure(error)
+        delivery.report = replace(delivery.report, error=describe(error), transient=transient, refusal=refusal)
+        # A middleware may raise on purpose: to drop a request, or to tell a spider's own errback something.
+        is_on_purpose = isinstance(error, IgnoreRequest) or (request.errback and not self._frontier.is_web)
+        if delivery.fetch.download.middleware_raised and not is_on_purpose:
+            self._fail("a downloader middleware", error)
+
+    def _spider_failed(self, failure: Failure) -> None:
+        self._fail("the callback or a spider middleware", cast("Exception", failure.value))
+
+    def _pipeline_failed(self, failure: Failure) -> None:
+        self._fail("an item pipeline", cast("Exception", failure.value))
+
+    def _export_failed(self, error: Exception) -> None:
+        self._fail("a feed's exporter", error)
+
+    def _fail(self, part: str, error: Exception) -> None:
+        why = f"{part} raised {describe(error)}"
+        if delivery := current_delivery():
+            delivery.fail(why)
+        else:
+            self._frontier.count_undelivered("an item or request of no stored page", why)
+
+
+def _after_redirect(delivery: Delivery) -> Report:
+    """A middleware has answered with another request, mostly to follow a redirect."""
+    status = delivery.fetch.download.status
+    return replace(delivery.report, status=status if status and status < 400 else None)
+
+
+def _refusal_by_rule(delivery: Delivery) -> Refusal | None:
+    """A site that is down is no rule: its URL counts as failed."""
+    refusal = delivery.fetch.refusal
+    return None if refusal is None or refusal.reason == Reason.UNREACHABLE else refusal

@@ -11,6 +11,8 @@ _SITES_SHOWN = 5
 
 
 class Glance(NamedTuple):
+    """The totals, the rate and the busiest sites at one moment."""
+
     totals: dict[str, int]
     sites: int
     workers: int

@@ -1,8 +1,8 @@
-"""Keeps out of Scrapy's log a record per page that nobody would see, and the secrets among the settings."""
+"""Keeps the secrets among the settings out of Scrapy's log."""
 
 import logging
 import re
-from typing import Any, Self
+from typing import Self
 
 from scrapy.crawler import Crawler
 from scrapy.logformatter import LogFormatter
@@ -10,18 +10,13 @@ from scrapy.logformatter import LogFormatter
 _SECRET_SETTING = re.compile(r"('\w*(?:SECRET|TOKEN|PASS)\w*': ).*?(?=,\n '[A-Z_0-9]+': |}\Z)", re.DOTALL)
 
 
-class QuietLogFormatter(LogFormatter):
+class DiscreetLogFormatter(LogFormatter):
+    """Scrapy's own, which also blanks passwords and tokens in the list of settings."""
+
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        formatter = cls()
         logging.getLogger("scrapy.crawler").addFilter(_hide_secrets)
-        if crawler.settings["LOG_LEVEL"] not in ("DEBUG", logging.DEBUG):
-            vars(formatter).update(crawled=_nothing, scraped=_nothing)
-        return formatter
-
-
-def _nothing(*arguments: Any) -> None:
-    return None
+        return cls()
 
 
 def _hide_secrets(record: logging.LogRecord) -> bool:

@@ -32,6 +32,8 @@ _SHARE_OF_STORE = 0.02
 
 
 class Progress:
+    """Draws the progress display on a terminal, or prints a line now and then."""
+
     _frontier: Frontier  # both are set when the spider opens
     _throughput: Throughput
 
@@ -89,7 +91,7 @@ class Progress:
     async def _run(self) -> None:
         while True:
             await asyncio.sleep(_TICK_SECONDS)
-            if self._frontier.sync.stopping:
+            if self._frontier.is_stopping:
                 return
             self._notice_wait()
             if self._display is None:
@@ -120,7 +122,7 @@ class Progress:
     async def _look(self) -> Glance | None:
         if monotonic() >= self._glance_at and not self._frontier.sync.outage:
             with contextlib.suppress(CrawlError):  # the sync loop reports it
-                self._glance, seconds = await self._frontier.thread.call(_timed_glance)
+                self._glance, seconds = await self._frontier.call_store(_timed_glance)
                 self._glance_at = monotonic() + min(seconds / _SHARE_OF_STORE, _FIRST_LINE_SECONDS)
         return self._glance
 

@@ -10,7 +10,7 @@ from scrapy.exceptions import DropItem, NotConfigured
 
 from crawler.errors import StoreUnavailable
 from crawler.frontier.frontier import Frontier
-from crawler.frontier.sites.ticket import item_source
+from crawler.pages.delivery import current_delivery
 
 if TYPE_CHECKING:
     from crawler.store.redis import RedisStore
@@ -23,7 +23,7 @@ class _NotPushed(DropItem):
 
 
 class RedisItems:
-    """Left alone, the pipeline would log the error, and the page would be acknowledged without its item."""
+    """Makes the pipeline wait for Redis to come back. Left alone it would fail, and its page with it."""
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler, self._frontier = crawler, Frontier.of(crawler)
@@ -52,10 +52,10 @@ class RedisItems:
             try:
                 return self._store.push(key, values)
             except StoreUnavailable:
-                if self._frontier.sync.stopping:
+                if self._frontier.is_stopping:
                     raise _NotPushed("The page will be fetched again", log_level="DEBUG") from None
                 time.sleep(_RETRY_SECONDS)
 
     def _dropped(self, exception: BaseException) -> None:
-        if isinstance(exception, _NotPushed) and (source := item_source.get()):
-            source.ticket.interrupted = True
+        if isinstance(exception, _NotPushed) and (delivery := current_delivery()):
+            delivery.fetch.call_off()

@@ -23,6 +23,8 @@ _SHARD = "shard"  # in the store's meta: the arguments so far
 
 
 class Shards:
+    """Starts the shard's mode when the spider opens."""
+
     def __init__(self, crawler: Crawler, given: dict[str, str]) -> None:
         self._crawler, self._given = crawler, given
         self._mode: Firewall | None = None
@@ -49,7 +51,7 @@ class Shards:
             shard = Shard.read(arguments)
             self._mode = _mode_of(shard)(frontier, shard)
             if arguments != stored:
-                await frontier.thread.call(lambda s: s.set_meta({_SHARD: msgspec.json.encode(arguments).decode()}))
+                await frontier.call_store(lambda s: s.set_meta({_SHARD: msgspec.json.encode(arguments).decode()}))
         except CrawlError as error:
             frontier.gate.shut = True
             frontier.fail(error)

@@ -37,6 +37,8 @@ _READING_METHODS = ("schedule_next_requests", "next_requests", "pop_list_queue",
 
 
 class RedisStartUrls:
+    """Moves the key's entries into the frontier, and removes each only once it is stored there."""
+
     def __init__(self, crawler: Crawler) -> None:
         self._crawler, self._frontier = crawler, Frontier.of(crawler)
         self._spider = cast("Any", crawler.spider)
@@ -123,14 +125,14 @@ class RedisStartUrls:
         if entries == []:
             if self._idle_since is not None and began >= self._idle_since + self._idle_seconds > self._empty_at:
                 # Another worker may just have moved the last entries to the frontier.
-                await frontier.sync.stored()
+                await frontier.stored()
                 self._empty_at = began
                 frontier.gate.wake_engine()
             return False
         self._note_work()
         if entries is None:
             return False
-        await self._schedule([] if frontier.sync.stopping else entries, source)
+        await self._schedule([] if frontier.is_stopping else entries, source)
         return True
 
     async def _schedule(self, entries: list[bytes], source: "StartUrls") -> None:
@@ -143,7 +145,7 @@ class RedisStartUrls:
                 logger.warning("Skipping the entry %r of %s: %s", shown, self._key, _describe(error))
                 self._crawler.stats.inc_value("start_urls/invalid")
         await self._frontier.add_seeds(seeds, force=True, in_order=True)
-        await self._frontier.sync.stored()
+        await self._frontier.stored()
         while True:
             try:
                 return await self._call(lambda: source.remove(entries))
@@ -161,16 +163,16 @@ class RedisStartUrls:
                 self._crawler.engine.crawl(request)
             return []
         request = _request_from(entry.decode(self._crawler.settings["REDIS_ENCODING"] or "utf-8-sig"))
-        if not frontier.plan.reads_pages:
+        if not frontier.is_web:
             self._crawler.engine.crawl(request.replace(dont_filter=True))
         elif request.method != "GET" or request.meta.keys() - {"verbatim_url"}:
-            frontier.intake.add(request.replace(callback=spider.parse, errback=spider.failed), force=True)
+            frontier.add_request(request.replace(callback=spider.parse, errback=spider.failed), None, force=True)
         else:
             return [request.url]
         return []
 
     async def _call(self, work: Callable[[], T]) -> T:
-        return await self._frontier.thread.call(lambda store: work())
+        return await self._frontier.call_store(lambda store: work())
 
 
 def is_redis_spider(spider: object) -> bool:

@@ -20,7 +20,7 @@ _ALSO_COUNTED = {"redirects": "redirect", "duplicates": "near-duplicate", "asset
 
 @dataclass(slots=True)
 class Ending:
-    """Plain values, so that several workers' can be added up."""
+    """How a run ended, in plain values, so that several workers' can be added up."""
 
     reason: str
     seconds: float
@@ -31,12 +31,15 @@ class Ending:
     crawl_name: str
     archive: Path | None
     last_failure: str
+    last_undelivered: str
     fresh_flag: str
     rerun: str
     has_items: bool
 
 
 class Summary:
+    """Prints the summary once the engine has stopped."""
+
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
         self._began = monotonic()
@@ -66,13 +69,15 @@ class Summary:
 
     def _check_reached(self, frontier: Frontier) -> None:
         counts, after = frontier.counts, frontier.after
-        if self._reason != "finished" or not frontier.plan.reads_pages or after is None or not counts["failures"]:
+        if self._reason != "finished" or not frontier.is_web or after is None or not counts["failures"]:
             return
+        if counts["undelivered"]:
+            return  # the project's code failed, which says nothing of the seeds
         answered = counts["skipped/robots"] or any(
             name.startswith(("status/2", "status/3", "status/4")) for name in counts
         )
         if not answered and not after.counts[Status.FETCHED]:
-            raise CrawlError(f"No seed could be reached: {frontier.settling.last_failure}")
+            raise CrawlError(f"No seed could be reached: {frontier.committer.last_failure}")
 
     def ending(self, frontier: Frontier) -> Ending:
         config, feeds = frontier.config, frontier.output.feeds
@@ -85,8 +90,9 @@ class Summary:
             feeds.paths() if feeds else [],
             config.crawl_name,
             config.archive_folder if config.warc_enabled else None,
-            frontier.settling.last_failure,
-            "-a fresh=true" if frontier.plan.reads_pages else "-s SCHEDULER_FLUSH_ON_START=true",
+            frontier.committer.last_failure,
+            frontier.committer.last_undelivered,
+            "-a fresh=true" if frontier.is_web else "-s SCHEDULER_FLUSH_ON_START=true",
             frontier.output.rerun,
             bool(self._crawler.stats.get_value("item_scraped_count")),
         )
@@ -119,8 +125,11 @@ def ending_lines(ending: Ending) -> list[str]:
         ]
         parts += [counted(counts[name], noun) for name, noun in _ALSO_COUNTED.items() if counts[name]]
         lines = [f"{verb} after {spoken_duration(max(1, ending.seconds))}: {', '.join(parts)}."]
-    if counts["failures"]:
-        lines.append(f"  Failed:   {ending.last_failure[:300]}{_and_more(counts['failures'] - 1)}")
+    if failures := counts["failures"] - counts["undelivered"]:
+        lines.append(f"  Failed:   {ending.last_failure[:300]}{_and_more(failures - 1, '`scrapy report` lists')}")
+    if undelivered := counts["undelivered"]:
+        lines.append(f"  Failed:   {ending.last_undelivered[:400]}{_and_more(undelivered - 1, 'the log shows')}")
+        lines.append(f"  Owed:     {counted(undelivered, 'page')} not delivered; mend that and {ending.rerun}")
     if skipped:
         lines.append(
             "  Skipped:  " + ", ".join(f"{n:,} {why}" for why, n in sorted(skipped.items(), key=lambda s: -s[1]))
@@ -138,5 +147,5 @@ def ending_lines(ending: Ending) -> list[str]:
     return lines
 
 
-def _and_more(failures: int) -> str:
-    return f", and {failures:,} more that `scrapy report` lists" if failures else ""
+def _and_more(failures: int, where: str) -> str:
+    return f", and {failures:,} more that {where}" if failures else ""

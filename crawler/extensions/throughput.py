@@ -14,6 +14,8 @@ _STEADY_PAGES, _SLOW_RATE_SECONDS = 10, 120.0
 
 
 class Throughput:
+    """Samples the worker's tallies before each batch."""
+
     def __init__(self, outbox: Outbox) -> None:
         self._outbox = outbox
         self._samples = {step: Sample(0) for step in THROUGHPUT_STEPS_SECONDS}
@@ -25,15 +27,15 @@ class Throughput:
         pages, failures, size = (int(self._outbox.tallies.get(name, 0)) for name in ("pages", "failures", "bytes"))
         for step, sample in self._samples.items():
             if (at := int(store_now) // step * step) != sample.at:
-                sample = self._turn(step, at)
+                sample = self._next_sample(step, at)
             sample.pages += pages
             sample.failures += failures
             sample.bytes += size
             if last:
-                self._turn(step, at)
+                self._next_sample(step, at)
         self._mark(pages + failures)
 
-    def _turn(self, step: int, at: int) -> Sample:
+    def _next_sample(self, step: int, at: int) -> Sample:
         ended = self._samples[step]
         if ended.pages or ended.failures or ended.bytes:
             self._outbox.note(f"{THROUGHPUT_NOTES}{step}", **asdict(ended))

@@ -11,6 +11,8 @@ _NOTABLE_SECONDS = 3.0
 
 
 class Wait(NamedTuple):
+    """Why a worker is fetching nothing."""
+
     cause: str  # completes "waiting for"
     seconds: float | None = None
     is_delay: bool = False  # it is part of the crawl's pace
@@ -26,7 +28,7 @@ def wait_of(frontier: Frontier) -> Wait | None:
         return Wait("the store to come back")
     if "" in control.paused:
         return Wait("`scrapy resume`, as the crawl is paused")
-    if frontier.gate.downloads or frontier.tickets or sync.stopping:
+    if frontier.gate.downloads or frontier.fetches or sync.stopping:
         return None
     if frontier.sites:
         return _wait_for_held_sites(frontier)
@@ -47,8 +49,8 @@ def _wait_for_held_sites(frontier: Frontier) -> Wait | None:
     free = [site for site in frontier.sites.values() if not frontier.control.pauses(site.host)]
     if not free:
         return Wait(f"`scrapy resume`, as {next(iter(frontier.sites))} is paused")
-    site = min(free, key=lambda site: site.next_at)
-    seconds = site.next_at - monotonic()
+    site = min(free, key=lambda site: site.pace.next_at)
+    seconds = site.pace.next_at - monotonic()
     if seconds < _NOTABLE_SECONDS:
         return None
-    return Wait(f"the next {'try' if site.state.failures else 'turn'} at {site.host}", seconds, True)
+    return Wait(f"the next {'try' if site.health.is_failing else 'turn'} at {site.host}", seconds, True)

@@ -3,10 +3,12 @@
 import logging
 from collections.abc import Sequence
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from crawler.console import printable
-from crawler.content.page import Reading
+from crawler.content.page import Page
 from crawler.content.urls import resolve
 from crawler.errors import InputError
 from crawler.extract.rules import read_rules
@@ -23,8 +25,15 @@ _LIBRARIES = {"markdown": "html_to_markdown", "structured": "extruct"}
 _MAX_WARNINGS = 20
 
 
+class Extracted(NamedTuple):
+    """Values by their field's name. A part that failed is None, and `problems` says why."""
+
+    values: dict[str, Any]
+    problems: dict[str, str]  # by the part's name: "pdf", "markdown", "field price"...
+
+
 class Extractor:
-    """Its methods block, and may be called from several threads. A part that fails is None: see `Reading.problems`."""
+    """Makes a page's optional fields in the sandbox. Its methods block, and may be called from several threads."""
 
     def __init__(self, include: Sequence[str], rules_path: str = "") -> None:
         self.include = tuple(name for name in _ORDER if name in include)
@@ -36,55 +45,60 @@ class Extractor:
         self._sandbox = Sandbox()
         self._warnings = 0
 
-    def derive(self, reading: Reading | None) -> dict[str, Any]:
-        """Every field that was asked for, whatever the reply was. A PDF's reading gets its `text` and `title`."""
-        self.read_pdf(reading)
-        return self.included(reading) | ({"fields": self.fields(reading)} if self.rules else {})
+    def derive(self, page: Page | None) -> dict[str, Any]:
+        """Every field that was asked for, whatever the reply was. A PDF must have been through `read_pdf`."""
+        values = self.included(page).values
+        return values | {"fields": self.fields(page).values} if self.rules else values
 
-    def read_pdf(self, reading: Reading | None) -> None:
-        if reading and reading.kind == "pdf" and reading.text is None and "pdf" not in reading.problems:
-            steps = {"pdf": Step("pdf:read_pdf", PDF_SECONDS)}
-            reading.title, reading.text = self._run(reading, Subject(data=reading.body), steps)["pdf"] or (None, None)
+    def read_pdf(self, page: Page) -> Page:
+        """A PDF with its `text` and `title`, unless it cannot be read. Any other page as it is."""
+        if page.format != "pdf":
+            return page
+        read = self._run(page, Subject(data=page.body), {"pdf": Step("pdf:read_pdf", PDF_SECONDS)})
+        title, text = read.values["pdf"] or (None, None)
+        return replace(page, title=title, text=text)
 
-    def fields(self, reading: Reading | None) -> dict[str, Any]:
+    def fields(self, page: Page | None) -> Extracted:
         """The values of the rules file's fields, of every domain."""
         names = self.rules.names if self.rules else ()
-        found: dict[str, Any] = {}
-        if self.rules and reading and reading.text is not None:
-            subject = Subject(data=reading.document.html if reading.document else b"", text=reading.text)
-            seconds = RULE_SECONDS + (len(subject.data) or len(subject.text)) / 1e6
-            rules = self.rules.for_url(reading.url)
-            steps = {f"field {name}": Step("matching:read_field", seconds, (rules[name],)) for name in rules}
-            found = self._run(reading, subject, steps)
-        return {name: found.get(f"field {name}") for name in names}
+        if not (self.rules and page and page.text is not None):
+            return Extracted(dict.fromkeys(names), {})
+        subject = Subject(data=page.document.html if page.document else b"", text=page.text)
+        seconds = RULE_SECONDS + (len(subject.data) or len(subject.text)) / 1e6
+        rules = self.rules.for_url(page.url)
+        steps = {f"field {name}": Step("matching:read_field", seconds, (rules[name],)) for name in rules}
+        found, problems = self._run(page, subject, steps)
+        return Extracted({name: found.get(f"field {name}") for name in names}, problems)
 
-    def included(self, reading: Reading | None) -> dict[str, Any]:
+    def included(self, page: Page | None) -> Extracted:
         """The fields that `include` names."""
         added: dict[str, Any] = {name: [] if name == "links" else None for name in self.include}
-        if reading is None or (document := reading.document) is None:
-            if reading and "markdown" in added and not reading.noindex:
-                added["markdown"] = reading.text
-            return added
+        if page is None or page.document is None:
+            if page and "markdown" in added and not page.noindex:
+                added["markdown"] = page.text
+            return Extracted(added, {})
+        document = page.document
         if "links" in added:
             hrefs = (*document.hrefs, *document.nofollow_hrefs)
-            urls = (resolve(document.base, href, keep_routes=reading.rendered) for href in hrefs)
+            urls = (resolve(document.base, href, keep_routes=page.rendered) for href in hrefs)
             added["links"] = list(dict.fromkeys(filter(None, urls)))
-        names = [name for name in added if name != "links" and not (name == "markdown" and reading.noindex)]
+        names = [name for name in added if name != "links" and not (name == "markdown" and page.noindex)]
         steps = {name: Step(f"{name}:read_{name}", PAGE_SECONDS + len(document.html) / 1e6) for name in names}
-        added |= self._run(reading, Subject(document.base, document.html), steps)
+        values, problems = self._run(page, Subject(document.base, document.html), steps)
+        added |= values
         if added.get("seo"):
-            added["seo"] |= {"noindex": reading.noindex, "nofollow": reading.nofollow}
-        return added
+            added["seo"] |= {"noindex": page.noindex, "nofollow": page.nofollow}
+        return Extracted(added, problems)
 
-    def _run(self, reading: Reading, subject: Subject, steps: dict[str, Step]) -> dict[str, Any]:
-        values = {}
+    def _run(self, page: Page, subject: Subject, steps: dict[str, Step]) -> Extracted:
+        extracted = Extracted({}, {})
         results = self._sandbox.run(subject, list(steps.values())) if steps else []
         for name, (value, problem) in zip(steps, results, strict=True):
-            values[name] = value
+            extracted.values[name] = value
             if problem:
-                reading.problems[name] = problem
-                self._warn(f"Extraction failed on {reading.url} ({name}): {problem}")
-        return values
+                extracted.problems[name] = problem
+                self._warn(f"Extraction failed on {page.url} ({name}): {problem}")
+        return extracted
 
     def _warn(self, message: str) -> None:
         self._warnings += 1

@@ -14,9 +14,12 @@ from crawler.feeds.storage import sync_file
 
 _MAX_REMEMBERED_PLACES = 20
 
+# A signal, with the `error`: an item could not be written, although its feed is sound. Scrapy only logs that.
+export_failed = object()
+
 
 class FeedFlusher:
-    """Build it before the first item is scraped, and keep a reference to it."""
+    """Flushes the feeds and notices their failures. Build it before the first item, and keep a reference to it."""
 
     def __init__(self, crawler: Crawler, exporter: FeedExporter | None = None) -> None:
         """`exporter` is for writing feeds without a crawl, where there are no extensions."""
@@ -96,7 +99,6 @@ class FeedFlusher:
         vars(exporter).update(item_scraped=self._item_scraped, _close_slot=self._begin_closing)
 
     def _item_scraped(self, item: Any, spider: Spider) -> None:
-        # An item that cannot be serialized is only logged: fetching its page again would not help.
         try:
             self._scrapy_item_scraped(item, spider)
         except OSError as error:
@@ -104,6 +106,9 @@ class FeedFlusher:
             self._fail(error, str(error.filename) if error.filename else None)
             if first_failure and error.errno is None:
                 raise  # Only a traceback can explain this one.
+        except Exception as error:
+            self._crawler.signals.send_catch_log(export_failed, error=error)
+            raise
 
     def _begin_closing(self, slot: FeedSlot, spider: Spider) -> Coroutine[Any, Any, None]:
         self._closing.append(slot)

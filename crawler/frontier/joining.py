@@ -35,7 +35,8 @@ _SIGN_OF_LIFE_SECONDS = 2.0
 class Plan:
     """What the spider asks of the crawl."""
 
-    reads_pages: bool = False  # it is `web`, or built on it
+    is_web: bool = False  # the spider is `web`, or built on it
+    checks_external: bool = False
     fresh: bool = False
     anew_if_finished: bool = False
     only_joins: bool = False  # it is part of a run that has begun, and may have ended just before it came

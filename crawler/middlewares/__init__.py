@@ -1,1 +1,1 @@
-"""Downloader middlewares: thin adapters between Scrapy and the frontier."""
+"""Downloader and spider middlewares."""

@@ -13,6 +13,8 @@ from crawler.net.errors import BadEncoding, TooLarge
 
 
 class CompressionMiddleware:
+    """Undoes Content-Encoding for `web`."""
+
     def __init__(self, max_bytes: int) -> None:
         self._max_bytes = max_bytes
 

@@ -23,6 +23,8 @@ MAX_STORED_JARS_PER_SITE = 32
 
 
 class Jar(CookieJar):
+    """The cookies of one registered domain, in one `cookiejar`."""
+
     changed_at = 0.0  # by the store's clock
     packed = b""  # its cookies at that time
 
@@ -31,6 +33,8 @@ class Jar(CookieJar):
 
 
 class CookiesMiddleware(ScrapyCookiesMiddleware):
+    """Keeps cookies as Scrapy's does, and stores those of other spiders than `web` with their site."""
+
     def __init__(self, debug: bool = False) -> None:
         super().__init__(debug)
         self._by_domain: OrderedDict[tuple[Any, str], Jar] = OrderedDict()
@@ -67,7 +71,7 @@ class CookiesMiddleware(ScrapyCookiesMiddleware):
 
     def _site_of(self, request: Request) -> Site | None:
         """A spider's login must outlast a change of worker. `web` logs in nowhere, and so stores no cookie."""
-        if self._frontier.plan.reads_pages or not (url := parse_url(request.url)):
+        if self._frontier.is_web or not (url := parse_url(request.url)):
             return None
         return self._frontier.sites.get(host_of(url))
 
@@ -82,7 +86,7 @@ class CookiesMiddleware(ScrapyCookiesMiddleware):
         jar, name, jars = self.jar_for(request), repr(request.meta.get("cookiejar")), site.state.cookies
         if jar.changed_at > jars.get(name, (0.0,))[0]:
             jars.pop(name, None)
-            jars[name], site.save_now = (jar.changed_at, jar.packed), True
+            jars[name], site.pending.state_urgent = (jar.changed_at, jar.packed), True
             if len(jars) > MAX_STORED_JARS_PER_SITE:
                 del jars[next(iter(jars))]
 
@@ -101,7 +105,7 @@ class CookiesMiddleware(ScrapyCookiesMiddleware):
                 jar.set_cookie_if_ok(cookie, request)
         for surplus in list(jar)[MAX_COOKIES_PER_JAR:]:
             jar.clear(surplus.domain, surplus.path, surplus.name)
-        if isinstance(jar, Jar) and not self._frontier.plan.reads_pages and (packed := jar.pack()) != jar.packed:
+        if isinstance(jar, Jar) and not self._frontier.is_web and (packed := jar.pack()) != jar.packed:
             jar.changed_at, jar.packed = max(self._frontier.clock.now(), jar.changed_at + 1e-6), packed
 
 

@@ -17,7 +17,7 @@ _UNDO = "crawler_undo"
 
 
 class DomainSettingsMiddleware:
-    """What it adds it takes off again with the reply, before a redirect could carry it to another host."""
+    """Adds them to a request, and takes them off with the reply, before a redirect could carry them elsewhere."""
 
     def __init__(self, frontier: Frontier) -> None:
         self._frontier, self._sites = frontier, frontier.config.sites
@@ -27,11 +27,11 @@ class DomainSettingsMiddleware:
         return cls(Frontier.of(crawler))
 
     def process_request(self, request: Request) -> None:
-        ticket, default = self._frontier.tickets.get(request), self._sites.default
-        url = ticket.url if ticket else parse_url(request.url)
+        fetch, default = self._frontier.fetches.get(request), self._sites.default
+        url = fetch.url if fetch else parse_url(request.url)
         if url is None:
             return
-        config = ticket.site.config if ticket else self._sites.of(host_of(url))
+        config = fetch.site.config if fetch else self._sites.of(host_of(url))
         if config is default and not (self._frontier.credentials or config.proxy):
             return
         headers: dict[str, Any] = dict(config.headers)

@@ -13,6 +13,8 @@ from crawler.frontier.sites.failures import transient_errors
 
 
 class RetryMiddleware:
+    """Scrapy's retry settings, for requests that live in the store."""
+
     def __init__(self, crawler: Crawler) -> None:
         self._frontier, self._stats = Frontier.of(crawler), crawler.stats
         self._config = self._frontier.config
@@ -26,8 +28,8 @@ class RetryMiddleware:
     def process_response(self, request: Request, response: Response) -> Response | Request:
         if response.status in self._config.retry_http_codes:
             return self._retry(request, f"HTTP {response.status}") or response
-        ticket = self._frontier.tickets.get(request) if response.status == 404 else None
-        if ticket and ticket.past.content and not ticket.details.attempts:
+        fetch = self._frontier.fetches.get(request) if response.status == 404 else None
+        if fetch and fetch.past.content and not fetch.details.attempts:
             # One failure is not a deletion.
             return self._retry(request, "HTTP 404", limit=1) or response
         return response
@@ -36,19 +38,19 @@ class RetryMiddleware:
         return self._retry(request, type(exception).__name__) if isinstance(exception, self._errors) else None
 
     def _retry(self, request: Request, reason: str, limit: int | None = None) -> Request | None:
-        meta, ticket = request.meta, self._frontier.tickets.get(request)
-        if meta.get("dont_retry") or not self._config.retry_enabled or (ticket and ticket.doom):
+        meta, fetch = request.meta, self._frontier.fetches.get(request)
+        if meta.get("dont_retry") or not self._config.retry_enabled or (fetch and fetch.refusal):
             return None
         site = self._config.sites.of(host_of(parse_url(request.url) or "http://-/"))
-        attempts = ticket.details.attempts if ticket and ticket.record else meta.get("retry_times", 0)
+        attempts = fetch.details.attempts if fetch and fetch.record else meta.get("retry_times", 0)
         if attempts >= (limit or meta.get("max_retry_times", site.retry_times)):
             self._stats.inc_value("retry/max_reached")
             return None
         self._stats.inc_value("retry/count")
         self._stats.inc_value(f"retry/reason_count/{reason}")
-        if ticket and ticket.record:
+        if fetch and fetch.record:
             # Behind the site's other URLs, which show whether the fault is the page's or the server's.
-            priority = ticket.details.priority + meta.get("priority_adjust", self._priority_adjust)
-            ticket.again = replace(ticket.details, attempts=attempts + 1, priority=priority)
+            priority = fetch.details.priority + meta.get("priority_adjust", self._priority_adjust)
+            fetch.retry = replace(fetch.details, attempts=attempts + 1, priority=priority)
             return request
         return request.replace(meta={**meta, "retry_times": attempts + 1}, dont_filter=True)

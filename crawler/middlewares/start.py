@@ -29,4 +29,4 @@ class StartMiddleware:
             yield each
             count += 1
             if count % _REQUESTS_PER_BATCH == 0:
-                await self._frontier.sync.stored()
+                await self._frontier.stored()

@@ -8,7 +8,7 @@ from itertools import chain, zip_longest
 from scrapy.exceptions import CannotResolveHostError, DownloadConnectionRefusedError, DownloadFailedError
 
 from crawler.net.connection import Connection
-from crawler.net.errors import CertificateError, PrivateAddress
+from crawler.net.errors import CertificateError
 from crawler.net.exchange import Exchange
 from crawler.net.network import Network
 from crawler.net.request_head import tunnel_head
@@ -53,7 +53,7 @@ async def _allowed_addresses(network: Network, host: str) -> list[str]:
     addresses = await network.resolver.resolve(host)
     allowed = [address for address in addresses if network.guard.allows(host, address)]
     if not allowed:
-        raise _private(host, addresses[0])
+        network.guard.check(host, addresses[0])
     return allowed
 
 
@@ -65,12 +65,7 @@ async def _judge_behind_proxy(network: Network, host: str, timeout_seconds: floa
         return  # the proxy may know names that this machine does not
     # The proxy chooses among the addresses, so all of them must be allowed.
     for address in addresses:
-        if not network.guard.allows(host, address):
-            raise _private(host, address)
-
-
-def _private(host: str, address: str) -> PrivateAddress:
-    return PrivateAddress(f"{host} is at the private address {address}, which ALLOWED_NETWORKS does not cover")
+        network.guard.check(host, address)
 
 
 async def _dial(address: str, port: int, local_address: tuple[str, int] | None) -> Connection:

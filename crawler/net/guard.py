@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
 from crawler.errors import InputError
+from crawler.net.errors import PrivateAddress
 
 IPNetwork = IPv4Network | IPv6Network
 
@@ -25,6 +26,8 @@ def parse_networks(values: Iterable[str]) -> tuple[IPNetwork, ...]:
 
 
 class AddressGuard:
+    """Allows public addresses, those of ALLOWED_NETWORKS, and whatever a seed's host resolves to."""
+
     def __init__(self, networks: Iterable[IPNetwork] = ()) -> None:
         self._networks = tuple(networks)
         # Gets a lower-case host with no port or trailing dot; IPv6 is in brackets.
@@ -42,6 +45,10 @@ class AddressGuard:
             or any(given in network or reached in network for network in self._networks)
             or self.is_seed_host(host)
         )
+
+    def check(self, host: str, address: str) -> None:
+        if not self.allows(host, address):
+            raise PrivateAddress(f"{host} is at the private address {address}, which ALLOWED_NETWORKS does not cover")
 
 
 def _unwrapped(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:

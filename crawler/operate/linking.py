@@ -10,9 +10,8 @@ from crawler.archive.reader import archive_files, salvage_captures
 from crawler.archive.replay import read_captured
 from crawler.config import Config
 from crawler.content.urls import host_of, resolve, split_credentials
-from crawler.frontier.sites.site import detectors_of
 from crawler.frontier.state.stored import unpack_site_state
-from crawler.policy.waste.site import SiteJudge
+from crawler.policy.waste import SiteJudge, detectors_of
 from crawler.store.base import Store
 
 _JUDGES = 2_000
@@ -23,6 +22,8 @@ _REDIRECTS = (301, 302, 303, 307, 308)
 
 @dataclass(slots=True)
 class LinkingPage:
+    """An archived page or redirect, with the links that it held."""
+
     url: str
     key: int
     status: int
@@ -38,6 +39,8 @@ class LinkingPage:
 
 
 class Linking:
+    """Goes through the archive's pages, and gives their links the keys that the crawl gave them."""
+
     def __init__(self, config: Config, store: Store | None, report: Callable[[str], None]) -> None:
         self._config, self._store, self._report = config, store, report
         self._judge = lru_cache(_JUDGES)(self._load_judge)
@@ -70,11 +73,11 @@ class Linking:
                 value.decode(errors="replace") for name, value in capture.headers if name.lower() == b"location"
             ]
             self._add(page, resolve(url, locations[-1]) if locations else None, "")
-        elif reading := read_captured(capture, self._config.robots_token, anchors=anchors):
-            page.title, page.text, document = reading.title or "", reading.text or "", reading.document
-            if document and not reading.nofollow:
+        elif read := read_captured(capture, self._config.robots_token, anchors=anchors):
+            page.title, page.text, document = read.title or "", read.text or "", read.document
+            if document and not read.nofollow:
                 for href in document.hrefs:
-                    target = resolve(document.base, href, keep_routes=capture.rendered is not None)
+                    target = resolve(document.base, href, keep_routes=read.rendered)
                     self._add(page, target, document.anchors.get(href, "") if document.anchors else "")
         return page
 

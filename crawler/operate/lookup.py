@@ -12,22 +12,25 @@ from crawler.config import Config
 from crawler.content.urls import host_of
 from crawler.frontier.queue.intake import start_key
 from crawler.frontier.queue.links import check_key
-from crawler.frontier.sites.site import detectors_of
 from crawler.frontier.state.stored import Past, SiteState, unpack_past, unpack_site_state
 from crawler.model import Details, Record, Status, lengthen, unpack_details
-from crawler.policy.waste.site import SiteJudge, judge_url
+from crawler.policy.waste import SiteJudge, detectors_of, judge_url
 from crawler.store.base import SiteSummary, Store
 
 _SITES_KEPT = 64
 
 
 class KnownSite(NamedTuple):
+    """A site as the store has it, with its rules loaded."""
+
     summary: SiteSummary | None
     state: SiteState
     judge: SiteJudge
 
 
 class Found(NamedTuple):
+    """A URL's record, unpacked."""
+
     url: str  # as it was linked, which may differ in what keys leave out; empty if the record is only an alias
     record: Record
     details: Details

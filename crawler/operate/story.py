@@ -46,6 +46,7 @@ class Story(msgspec.Struct):
     linked_from: list[str] = []  # its referrer, that page's referrer, and so on
     status: int | None = None
     error: str | None = None
+    undelivered: bool = False  # the error is of the project's code, and the page is still owed
     redirect: str | None = None
     attempts: int = 0
     visits: int = 0
@@ -67,6 +68,8 @@ class Story(msgspec.Struct):
 
 
 class Stories:
+    """Tells what became of URLs, from the store alone."""
+
     def __init__(self, store: Store, config: Config) -> None:
         self._store, self._config = store, config
         self._records, self._control = Records(store, config), Control.load(store)
@@ -149,6 +152,8 @@ class Stories:
 def _add_visits(story: Story, found: Found) -> None:
     past = found.past
     story.status, story.error, story.redirect = past.status or None, past.error or None, past.redirect or None
+    if past.undelivered:
+        story.error, story.undelivered = past.undelivered, True
     story.visits, story.changes = past.plan.visits or int(bool(past.last_visit_at)), past.plan.changes
     story.first_visit_at, story.last_visit_at = _moment(past.first_visit_at), _moment(past.last_visit_at)
     story.changed_at = _moment(past.changed_at) if past.plan.changes else None

@@ -21,6 +21,8 @@ _REMEDIES: dict[str | None, str] = {
 
 
 class Fact(NamedTuple):
+    """One labelled line of a story."""
+
     label: str
     text: str = ""
     url: str = ""  # follows the text
@@ -36,6 +38,8 @@ def verdict(story: Story) -> str:
         )
     if story.state == "queued":
         return f"Queued, but it will be skipped: {why}." if why else "Queued."
+    if story.state == "failed" and story.undelivered:
+        return f"Failed, and not delivered: {story.error}."
     if story.state == "failed":
         return f"Failed: {story.error}."
     if story.state == "fetched":
@@ -62,6 +66,8 @@ def _why(story: Story) -> Iterator[Fact]:
     yield Fact("Evidence", story.evidence or "")
     if story.state == "unknown" and not story.reason:
         yield Fact("Remedy", "`scrapy seed URL` adds it")
+    if story.undelivered:
+        yield Fact("Remedy", "mend that and run the crawl again, which fetches the page again")
     yield Fact("Remedy", _REMEDIES.get(story.reason, ""))
     yield from _urls("The crawl has", story.similar_urls)
     if story.stored_as:

@@ -1,80 +1,160 @@
 """The near-duplicate pipeline."""
 
-from typing import Any, Self
+import logging
+import tempfile
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 from itemadapter import ItemAdapter
+from msgspec.structs import replace
+from scrapy import signals
 from scrapy.crawler import Crawler
-from scrapy.exceptions import DropItem
+from scrapy.exceptions import DropItem, NotConfigured
 
+from crawler.config import Config
+from crawler.config.alone import read_alone
 from crawler.content.similarity.minhash import similarity, text_signature
 from crawler.content.urls import hash_key
 from crawler.frontier.frontier import Frontier
 from crawler.frontier.sites.failures import Interrupted
-from crawler.frontier.sites.ticket import ItemSource, Ticket, item_source
-from crawler.store.base import Fingerprint
+from crawler.pages.delivery import Delivery, current_delivery
+from crawler.pages.duplicate_index import DuplicateIndex
+from crawler.pages.judge import publish
+from crawler.store.base import Fingerprint, Match
+from crawler.store.sqlite import SqliteStore
+
+logger = logging.getLogger(__name__)
+
+_SETTINGS = ("NEAR_DUPLICATE_DETECTION", "NEAR_DUPLICATE_FIELD", "NEAR_DUPLICATE_THRESHOLD", "NEAR_DUPLICATE_ACTION")
+_FIELD_WHEN_ALONE = "text"
+
+
+class Original(NamedTuple):
+    """The earlier page that an item repeats, and how alike the two are."""
+
+    url: str
+    similarity: float
+
+    @classmethod
+    def of(cls, match: Match | None) -> "Original | None":
+        return cls(match.url, round(similarity(match.equal_bytes), 3)) if match else None
 
 
 class NearDuplicatePipeline:
-    """Marks or drops an item whose content an earlier one had. The first page seen is the original."""
+    """Marks or drops an item whose content an earlier one had. The first one seen is the original."""
 
-    def __init__(self, frontier: Frontier) -> None:
-        self._frontier, self._config = frontier, frontier.config
+    def __init__(self, config: Config, judge: "_WithinCrawl | _WithinRun") -> None:
+        self._drops = config.near_duplicate_action == "drop"
+        self._judge = judge
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(Frontier.of(crawler))
+        if frontier := Frontier.existing(crawler):
+            return cls(frontier.config, _WithinCrawl(frontier))
+        config = read_alone(crawler.settings, _SETTINGS)
+        if not config.sites.default.near_duplicate_detection:
+            raise NotConfigured
+        return cls(config, _WithinRun(crawler, config))
 
     async def process_item(self, item: Any) -> Any:
-        source = item_source.get()
-        if source is None or not source.ticket.site.config.near_duplicate_detection:
-            return item
-        ticket = source.ticket
-        try:
-            if ticket.follows_links and isinstance(item, dict) and "duplicate_of" in item:
-                original, likeness = await self._judge_page(ticket)
-                item["duplicate_of"], item["similarity"] = original, likeness
-            else:
-                original = await self._judge_other_item(source, item)
-        except Interrupted:
-            ticket.interrupted = True
-            raise DropItem("The page will be fetched again", log_level="DEBUG") from None
-        if original and self._config.near_duplicate_action == "drop":
-            ticket.facts["dropped"] = True
-            raise DropItem(f"A near-duplicate of {original}", log_level="DEBUG")
+        original = await self._judge.mark(item) if ItemAdapter.is_item(item) else None
+        if original and self._drops:
+            raise DropItem(f"A near-duplicate of {original.url}", log_level="DEBUG")
         return item
 
-    async def _judge_page(self, ticket: Ticket) -> tuple[str | None, float | None]:
-        past, site = ticket.past, ticket.site
-        if ticket.reindex and ticket.record:
-            original, likeness = await self._look_up(Fingerprint(ticket.record.key, ticket.url, ticket.signature))
-            past.duplicate_of, past.similarity = original or "", likeness or 0.0
-            if ticket.signature:
-                self._frontier.inspection.report(site, site.judge.observe_duplicate(ticket.url, original))
-        ticket.facts.update(duplicate_of=past.duplicate_of, similarity=past.similarity)
-        return past.duplicate_of or None, past.similarity or None
 
-    async def _judge_other_item(self, source: ItemSource, scraped: Any) -> str | None:
-        field = self._config.near_duplicate_field
-        if not (field and ItemAdapter.is_item(scraped)):
-            return None
-        item = ItemAdapter(scraped)
-        text = item.get(field)
+class _WithinRun:
+    """Without the add-on: compares the items of one run, through an index in a temporary folder."""
+
+    def __init__(self, crawler: Crawler, config: Config) -> None:
+        self._stats = crawler.stats
+        self._field = config.near_duplicate_field or _FIELD_WHEN_ALONE
+        self._threshold = config.near_duplicate_threshold
+        self._folder = tempfile.TemporaryDirectory(prefix="crawler-")
+        self._index = SqliteStore(Path(self._folder.name, "duplicates.sqlite"))
+        self._items = 0
+        self._has_compared = False
+        crawler.signals.connect(self._close, signals.spider_closed)
+
+    async def mark(self, item: Any) -> Original | None:
+        self._items += 1
+        adapter = ItemAdapter(item)
+        text = _text_of(adapter, self._field)
         if not text:
             return None
-        source.items += 1
-        url = source.ticket.url
-        signature = text_signature(" ".join(map(str, text)) if isinstance(text, list | tuple) else str(text))
-        original, likeness = await self._look_up(Fingerprint(hash_key(f"{source.items} {url}"), url, signature))
-        for name, value in ("duplicate_of", original), ("similarity", likeness):
-            if isinstance(item.item, dict) or name in item.field_names():
-                item[name] = value
+        self._has_compared = True
+        name = str(adapter.get("url") or f"item {self._items}")
+        [match] = self._index.match([Fingerprint(self._items, name, text_signature(text))], self._threshold)
+        if match:
+            self._stats.inc_value("crawler/duplicates")
+        return _mark(adapter, Original.of(match))
+
+    def _close(self) -> None:
+        self._index.close()
+        self._folder.cleanup()
+        if self._items and not self._has_compared:
+            logger.warning("No item had a field %r, so none was compared: set NEAR_DUPLICATE_FIELD", self._field)
+
+
+class _WithinCrawl:
+    """With the add-on: compares items through the crawl's store, and so across runs and workers."""
+
+    def __init__(self, frontier: Frontier) -> None:
+        self._config = frontier.config
+        self._outbox = frontier.outbox
+        self._index = DuplicateIndex(frontier)
+
+    async def mark(self, item: Any) -> Original | None:
+        delivery = current_delivery()
+        if delivery is None or not delivery.fetch.site.config.near_duplicate_detection:
+            return None
+        adapter = ItemAdapter(item)
+        try:
+            if delivery.report.item_facts is not None and isinstance(item, dict) and "duplicate_of" in item:
+                return _mark(adapter, await self._judge_page(delivery))
+            text = _text_of(adapter, self._config.near_duplicate_field)
+            if not text:
+                return None
+            delivery.compared_items += 1
+            url = delivery.fetch.url
+            fingerprint = Fingerprint(hash_key(f"{delivery.compared_items} {url}"), url, text_signature(text))
+            return _mark(adapter, await self._look_up(fingerprint))
+        except Interrupted:
+            delivery.fetch.call_off()
+            raise DropItem("The page will be fetched again", log_level="DEBUG") from None
+
+    async def _judge_page(self, delivery: Delivery) -> Original | None:
+        """For an item of `web`, whose signature leaves out its site's template."""
+        report, site = delivery.report, delivery.fetch.site
+        original = Original(report.past.duplicate_of, report.past.similarity) if report.past.duplicate_of else None
+        if report.fingerprint and delivery.fetch.record:
+            original = await self._look_up(report.fingerprint)
+            if report.fingerprint.signature:
+                notes = site.judge.observe_duplicate(delivery.fetch.url, original.url if original else None)
+                publish(self._outbox, site, notes)
+        url, likeness = original or ("", 0.0)
+        dropped = bool(original) and self._config.near_duplicate_action == "drop"
+        facts = {**(report.item_facts or {}), "duplicate_of": url, "similarity": likeness, "dropped": dropped}
+        past = replace(report.past, duplicate_of=url, similarity=likeness)
+        delivery.report = replace(report, past=past, item_facts=facts)
         return original
 
-    async def _look_up(self, page: Fingerprint) -> tuple[str | None, float | None]:
-        match = await self._frontier.duplicates.original_of(page)
-        if match is None:
-            return None, None
-        likeness, outbox = round(similarity(match.equal_bytes), 3), self._frontier.outbox
-        outbox.tallies["duplicates"] += 1
-        outbox.note("duplicates", url=page.url, original=match.url, similarity=likeness)
-        return match.url, likeness
+    async def _look_up(self, page: Fingerprint) -> Original | None:
+        original = Original.of(await self._index.original_of(page))
+        if original:
+            self._outbox.tallies["duplicates"] += 1
+            self._outbox.note("duplicates", url=page.url, original=original.url, similarity=original.similarity)
+        return original
+
+
+def _text_of(item: ItemAdapter, field: str) -> str:
+    value = item.get(field) if field else None
+    return " ".join(map(str, value)) if isinstance(value, list | tuple) else str(value or "")
+
+
+def _mark(item: ItemAdapter, original: Original | None) -> Original | None:
+    """An item class gets only the fields that it declares."""
+    for name, value in zip(("duplicate_of", "similarity"), original or (None, None), strict=True):
+        if isinstance(item.item, dict) or name in item.field_names():
+            item[name] = value
+    return original

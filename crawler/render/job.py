@@ -6,16 +6,18 @@ from dataclasses import dataclass
 from scrapy import Request
 from scrapy.http import Response
 
-from crawler.frontier.sites.ticket import Ticket
+from crawler.frontier.sites.site import Fetch
 
-# Takes one of a page's requests through the downloader and its middlewares, within that page's turn.
-Fetch = Callable[[Request, Ticket], Awaitable[Response | Request]]
+# Takes one of a page's requests through the downloader and its middlewares, within that page's slot.
+Send = Callable[[Request, Fetch], Awaitable[Response | Request]]
 
 
 @dataclass(slots=True, eq=False)
 class Job:
+    """A reply that is being rendered, with the request and the fetch that it belongs to."""
+
     request: Request
-    ticket: Ticket
+    fetch: Fetch
     reply: Response  # as the server sent it
     body: bytes = b""  # decompressed
     pause: float = 0.0  # how long the site asked to be left alone, in reply to one of the page's requests
@@ -23,7 +25,7 @@ class Job:
 
     @property
     def url(self) -> str:
-        return self.ticket.url
+        return self.fetch.url
 
     @property
     def is_requested(self) -> bool:
@@ -32,11 +34,11 @@ class Job:
 
     @property
     def timeout_seconds(self) -> float:
-        return float(self.request.meta.get("download_timeout") or self.ticket.site.config.download_timeout)
+        return float(self.request.meta.get("download_timeout") or self.fetch.site.config.download_timeout)
 
     @property
     def max_bytes(self) -> int:
-        return self.request.meta.get("download_maxsize", self.ticket.site.config.download_maxsize) or 1 << 40
+        return self.request.meta.get("download_maxsize", self.fetch.site.config.download_maxsize) or 1 << 40
 
 
 def content_type_of(response: Response) -> str:

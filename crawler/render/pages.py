@@ -17,7 +17,7 @@ from crawler.frontier.sites.failures import Interrupted
 from crawler.render.browser import Browser
 from crawler.render.cookies import SharedCookies
 from crawler.render.errors import BrowserLost, RenderError, TabCrashed
-from crawler.render.job import Fetch, Job
+from crawler.render.job import Job, Send
 from crawler.render.pool import Pool
 from crawler.render.relay import Relay
 from crawler.render.requested import Requested
@@ -32,12 +32,14 @@ _BASE = re.compile(r"<base\s[^<>]*\bhref=")
 _MAX_BROWSERS, _MAX_CRASHES = 3, 2
 
 
-class Pages:
-    def __init__(self, crawler: Crawler, frontier: Frontier, fetch: Fetch, executable: str) -> None:
+class PageRunner:
+    """Lends each job a tab, and starts another browser if one dies."""
+
+    def __init__(self, crawler: Crawler, frontier: Frontier, send: Send, executable: str) -> None:
         self._crawler, self._frontier = crawler, frontier
         self._pool = Pool(crawler, executable, frontier.config.render_concurrency)
         self._places = asyncio.Semaphore(frontier.config.render_concurrency)
-        self._resources = Resources(frontier, fetch)
+        self._resources = Resources(frontier, send)
         self._requested = Requested(crawler, self._resources)
         self._users = 0
 
@@ -62,7 +64,7 @@ class Pages:
         self._users += 1
         try:
             while True:
-                if self._frontier.sync.stopping:
+                if self._frontier.is_stopping:
                     raise Interrupted("the crawl is stopping")
                 browser = await self._pool.browser()
                 try:
@@ -82,7 +84,7 @@ class Pages:
                 self._pool.rest()
 
     async def _render(self, browser: Browser, job: Job) -> str:
-        tab = await self._pool.take(browser, (job.ticket.site.host, job.request.meta.get("cookiejar")))
+        tab = await self._pool.take(browser, (job.fetch.site.host, job.request.meta.get("cookiejar")))
         page, is_sound = tab.page, False
         relay = browser.relays[page] = Relay(job, self._resources, self._crawler.stats)
         relay.attach(page)

@@ -20,7 +20,7 @@ from crawler.content.urls import parse_url, split_credentials
 from crawler.frontier.sites.failures import describe
 from crawler.render.errors import RenderError, TabCrashed
 from crawler.render.job import Job, content_type_of
-from crawler.render.resources import Allowance, Refused, Resources, Wish
+from crawler.render.resources import Allowance, BrowserRequest, Refused, Resources
 
 logger = logging.getLogger(__name__)
 
@@ -156,10 +156,10 @@ class Relay:
             headers = {name.lower(): value for name, value in (headers or await request.all_headers()).items()}
             if kind in _NEEDLESS or "sec-purpose" in headers:
                 raise Refused("needless")
-            if kind in _MEDIA and not job.ticket.site.config.render_media:
+            if kind in _MEDIA and not job.fetch.site.config.render_media:
                 raise Refused("media")
-            wish = Wish(url, request.method, headers, request.post_data_buffer or b"", kind)
-            reply = await self._resources.get(job, wish, self._allowance)
+            asked = BrowserRequest(url, request.method, headers, request.post_data_buffer or b"", kind)
+            reply = await self._resources.get(job, asked, self._allowance)
         except Refused as reason:
             self._stats.inc_value(f"render/refused/{reason}")
             level = logging.INFO if kind in _CONTENT else logging.DEBUG

@@ -1,6 +1,5 @@
 """Decides which replies go to the browser, and what their pages become. Nothing here imports Playwright."""
 
-import asyncio
 import contextlib
 import logging
 import re
@@ -23,17 +22,18 @@ from crawler.frontier.frontier import Frontier
 from crawler.frontier.queue.intake import WAS_QUEUED
 from crawler.frontier.queue.redirects import location_of
 from crawler.frontier.sites.failures import Interrupted, describe
-from crawler.frontier.sites.ticket import Ticket
+from crawler.frontier.sites.site import Fetch
 from crawler.model import Kind
 from crawler.net.compression import decompress
 from crawler.net.errors import BadEncoding, TooLarge
+from crawler.pages.compare import validators
 from crawler.render.auto import Samples, brings_more, looks_like_shell
 from crawler.render.errors import AskedToWait, RenderError
 from crawler.render.executable import find_browser
-from crawler.render.job import Fetch, Job, content_type_of
+from crawler.render.job import Job, Send, content_type_of
 
 if TYPE_CHECKING:
-    from crawler.render.pages import Pages
+    from crawler.render.pages import PageRunner
 
 logger = logging.getLogger(__name__)
 
@@ -44,8 +44,11 @@ _HAS_SCRIPT = re.compile(rb"<script|\sonload\s*=", re.IGNORECASE)
 
 
 class Renderer:
-    def __init__(self, crawler: Crawler, frontier: Frontier, fetch: Fetch, rendering: set[Ticket]) -> None:
-        self._crawler, self._frontier, self._fetch = crawler, frontier, fetch
+    """Turns a reply into the page that a browser shows for it."""
+
+    def __init__(self, crawler: Crawler, frontier: Frontier, send: Send, rendering: set[Fetch]) -> None:
+        self._crawler, self._frontier, self._send = crawler, frontier, send
+        self._gate = frontier.gate
         self._rendering = rendering  # the downloader does not count these against CONCURRENT_REQUESTS
 
     def check(self) -> None:
@@ -58,12 +61,12 @@ class Renderer:
                 raise InputError(f"RENDER_WAIT_FOR: {error}") from None
 
     @cached_property
-    def _pages(self) -> "Pages":
+    def _pages(self) -> "PageRunner":
         executable = find_browser(self._frontier.config.render_browser, self._crawler.settings)
 
-        from crawler.render.pages import Pages
+        from crawler.render.pages import PageRunner
 
-        pages = Pages(self._crawler, self._frontier, self._fetch, executable)
+        pages = PageRunner(self._crawler, self._frontier, self._send, executable)
         self._crawler.signals.connect(pages.close, signals.engine_stopped)
         return pages
 
@@ -73,11 +76,12 @@ class Renderer:
         handlers = self._crawler.engine.downloader.handlers
         return any(hasattr(hooks.handler_for(handlers, scheme), "browser_provider_cls") for scheme in ("http", "https"))
 
-    async def prepare(self, request: Request, ticket: Ticket | None) -> None:
+    async def prepare(self, request: Request, fetch: Fetch | None) -> None:
         """Before the middlewares see the request."""
-        if ticket and self.wants(request, ticket) and self._is_certain(request, ticket):
+        if fetch and self.wants(request, fetch) and self._is_certain(request, fetch):
             # A shell's validators, kept from a visit without a browser, say nothing of what it shows in one.
-            ticket.past.etag = ticket.past.last_modified = b""
+            for name in validators(fetch.past):
+                request.headers.pop(name, None)
         if request.meta.get("playwright") and not self._has_own_handler:
             try:
                 await self._pages.prepare(request)
@@ -90,65 +94,65 @@ class Renderer:
             with contextlib.suppress(CrawlError, Interrupted):
                 request.meta["playwright_page"] = await self._pages.blank_page(request)
 
-    def wants(self, request: Request, ticket: Ticket) -> bool:
+    async def close_page(self, request: Request) -> None:
+        """For a page that was opened for a callback which will not be called."""
+        if request.meta.get("playwright_include_page"):
+            with contextlib.suppress(Exception):  # its browser may be gone
+                await request.meta.pop("playwright_page").close()
+
+    def wants(self, request: Request, fetch: Fetch) -> bool:
         if "playwright" in request.meta:
             return bool(request.meta["playwright"]) and not self._has_own_handler
-        mode = ticket.site.config.render
-        if mode == "never" or ticket.details.kind not in (Kind.PAGE, Kind.REQUEST):
+        mode = fetch.site.config.render
+        if mode == "never" or fetch.details.kind not in (Kind.PAGE, Kind.REQUEST):
             return False
         # What a pipeline downloads is a file, and was never queued.
-        return WAS_QUEUED in request.meta and (mode == "always" or self._verdict(ticket) != "plain")
+        return WAS_QUEUED in request.meta and (mode == "always" or self._verdict(fetch) != "plain")
 
-    def _is_certain(self, request: Request, ticket: Ticket) -> bool:
-        is_ordered = request.meta.get("playwright") or ticket.site.config.render == "always"
-        return bool(is_ordered) or self._verdict(ticket) == "render"
+    def _is_certain(self, request: Request, fetch: Fetch) -> bool:
+        is_ordered = request.meta.get("playwright") or fetch.site.config.render == "always"
+        return bool(is_ordered) or self._verdict(fetch) == "render"
 
-    def _verdict(self, ticket: Ticket) -> str | None:
-        return Samples(ticket.site.state.render, self._frontier.clock.now()).verdict
+    def _verdict(self, fetch: Fetch) -> str | None:
+        return Samples(fetch.site.state.render, self._frontier.clock.now()).verdict
 
-    async def render(self, request: Request, ticket: Ticket, reply: Response) -> Response:
+    async def render(self, request: Request, fetch: Fetch, reply: Response) -> Response:
         """The page after JavaScript, or the reply itself if that is no page or needs none."""
         # The one is followed and the other tried again.
         if location_of(reply) is not None or reply.status in self._frontier.config.retry_http_codes:
             return reply
-        job = Job(request, ticket, reply)
+        job = Job(request, fetch, reply)
         if not self._read_html(job):
             return reply
         try:
-            with self._within_turn(ticket):
-                if self._is_certain(request, ticket):
+            with self._within_slot(fetch):
+                if self._is_certain(request, fetch):
                     return self._adopt(job, await self._run(job))
                 return await self._sample(job)
         except CrawlError as error:
             raise self._stop_crawl(error) from None
         except RenderError as error:
             self._crawler.stats.inc_value("render/failed")
-            if not ticket.follows_links or ticket.past.content:
-                ticket.capture = None
+            if not self._frontier.is_web or fetch.past.content:
+                fetch.download.capture = None
                 raise
             # With no earlier version to be mistaken for a change of, the page as it was sent is better than none.
-            ticket.error = describe(error)
+            fetch.download.render_error = describe(error)
             return reply
         finally:
-            ticket.site.next_at = max(ticket.site.next_at, monotonic() + job.pause)
+            fetch.site.pace.next_at = max(fetch.site.pace.next_at, monotonic() + job.pause)
 
     @contextlib.contextmanager
-    def _within_turn(self, ticket: Ticket) -> Iterator[None]:
-        """The page keeps its site's turn, but nothing that a plain fetch from another site could need."""
-        self._rendering.add(ticket)
-        self._frontier.gate.free_address(ticket)
-        self._frontier.gate.wake_engine()
-        task = ticket.download = asyncio.current_task()
+    def _within_slot(self, fetch: Fetch) -> Iterator[None]:
+        """The page keeps its site's slot, but nothing that a plain fetch from another site could need."""
+        self._rendering.add(fetch)
+        self._gate.free_address(fetch)
+        self._gate.wake_engine()
         try:
-            yield
-        except asyncio.CancelledError:
-            if not (ticket.interrupted and task):
-                raise
-            task.uncancel()
-            raise Interrupted("the page was called off") from None
+            with fetch.cancellable():
+                yield
         finally:
-            ticket.download = None
-            self._rendering.remove(ticket)
+            self._rendering.remove(fetch)
 
     def _read_html(self, job: Job) -> bool:
         reply = job.reply
@@ -161,9 +165,9 @@ class Renderer:
         return bool(job.body) and kind_of(content_type_of(reply), job.body) == "html"
 
     async def _run(self, job: Job) -> str:
-        html, ticket = await self._pages.render(job), job.ticket
-        may_retry = self._frontier.config.retry_enabled and ticket.site.config.retry_times and ticket.record
-        if job.pause and may_retry and not (ticket.details.attempts or job.is_requested):
+        html, fetch = await self._pages.render(job), job.fetch
+        may_retry = self._frontier.config.retry_enabled and fetch.site.config.retry_times and fetch.record
+        if job.pause and may_retry and not (fetch.details.attempts or job.is_requested):
             raise AskedToWait("the site asked the page's requests to slow down")
         self._crawler.stats.inc_value("render/pages")
         return html
@@ -174,21 +178,21 @@ class Renderer:
         plain = parse_html(job.body, job.url, content_type_of(job.reply))
         if not (looks_like_shell(plain) or "#" in job.url):
             return job.reply
-        html, site = await self._run(job), job.ticket.site
+        html, site = await self._run(job), job.fetch.site
         gained = brings_more(plain, parse_html(html.encode(errors="replace"), job.url, _UTF8_HTML))
         samples = Samples(site.state.render, self._frontier.clock.now())
-        if job.ticket.record and not samples.verdict:
+        if job.fetch.record and not samples.verdict:
             samples.add(gained=gained)
-            site.unsaved = True
+            site.pending.state_changed = True
             if verdict := samples.verdict:
                 logger.info("%s %s a browser", site.host, "needs" if verdict == "render" else "does not need")
         return self._adopt(job, html) if gained else job.reply
 
     def _adopt(self, job: Job, html: str) -> Response:
-        reply, ticket, body = job.reply, job.ticket, html.encode(errors="replace")
-        ticket.facts["rendered"] = True
-        if ticket.capture:
-            ticket.capture.rendered = body
+        reply, fetch, body = job.reply, job.fetch, html.encode(errors="replace")
+        fetch.download.rendered = True
+        if fetch.download.capture:
+            fetch.download.capture.converted = body
         headers = reply.headers.copy()
         headers[b"Content-Type"] = _UTF8_HTML
         for name in (b"Content-Encoding", b"Content-Length"):

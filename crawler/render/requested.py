@@ -25,6 +25,8 @@ _CLOSE_SECONDS = 5.0
 
 
 class Requested:
+    """Renders a request in the context, and with the page methods, that its spider named."""
+
     def __init__(self, crawler: Crawler, resources: Resources) -> None:
         self._crawler, self._resources = crawler, resources
         self._declared = crawler.settings.getdict("PLAYWRIGHT_CONTEXTS")

@@ -19,7 +19,7 @@ from scrapy.http.request import NO_CALLBACK
 
 from crawler.content.urls import host_of, origin_of, registered_domain
 from crawler.frontier.frontier import Frontier
-from crawler.frontier.queue.robots_fetcher import WITHIN_TURN
+from crawler.frontier.queue.robots_fetcher import WITHIN_SLOT
 from crawler.frontier.sites.health import asked_wait
 from crawler.middlewares.domains import WITHOUT_CREDENTIALS
 from crawler.net.errors import PrivateAddress
@@ -27,7 +27,7 @@ from crawler.policy.politeness import backoff
 from crawler.policy.robots import Robots
 from crawler.reasons import Reason
 from crawler.render.cache import Cache
-from crawler.render.job import Fetch, Job
+from crawler.render.job import Job, Send
 
 _MAX_REQUESTS = 500
 _MAX_SIZES = 5  # all of a page's requests together, in DOWNLOAD_MAXSIZEs
@@ -50,7 +50,7 @@ class Refused(Exception):
 
 
 @dataclass(slots=True)
-class Wish:
+class BrowserRequest:
     """A request that the browser would like to make."""
 
     url: str
@@ -72,8 +72,10 @@ class Allowance:
 
 
 class Resources:
-    def __init__(self, frontier: Frontier, fetch: Fetch) -> None:
-        self._frontier, self._fetch = frontier, fetch
+    """Fetches a page's scripts, styles and data through the crawler, with a cache and within limits."""
+
+    def __init__(self, frontier: Frontier, send: Send) -> None:
+        self._frontier, self._send = frontier, send
         self._assets: Cache[Response] = Cache(_ASSET_BYTES)
         self._robots: Cache[Robots | None] = Cache(_ROBOTS_BYTES)
         self._resting: dict[str, float] = {}  # other hosts that asked for a pause, and until when
@@ -82,24 +84,24 @@ class Resources:
         self._assets.close()
         self._robots.close()
 
-    async def get(self, job: Job, wish: Wish, allowance: Allowance) -> Response:
+    async def get(self, job: Job, asked: BrowserRequest, allowance: Allowance) -> Response:
         control = self._frontier.control
-        if refusal := control.blocks(wish.url) or control.scope.denies(wish.url):
+        if refusal := control.blocks(asked.url) or control.scope.denies(asked.url):
             raise Refused(refusal.reason)
-        if not await self._is_allowed(job, wish.url):
+        if not await self._is_allowed(job, asked.url):
             raise Refused(Reason.ROBOTS)
-        if wish.method != "GET" or wish.kind not in _CACHED_KINDS:
-            return await self._download(job, wish, allowance)
+        if asked.method != "GET" or asked.kind not in _CACHED_KINDS:
+            return await self._download(job, asked, allowance)
         # Apart for each site and session, since a reply may depend on who asks.
-        key = (origin_of(job.url), job.request.meta.get("cookiejar"), wish.headers.get("origin"), wish.url)
-        return await self._assets.get(key, partial(self._download_asset, job, wish, allowance))
+        key = (origin_of(job.url), job.request.meta.get("cookiejar"), asked.headers.get("origin"), asked.url)
+        return await self._assets.get(key, partial(self._download_asset, job, asked, allowance))
 
     async def _is_allowed(self, job: Job, url: str) -> bool:
         frontier, host, origin = self._frontier, host_of(url), origin_of(url)
         if job.request.meta.get("dont_obey_robotstxt") or not frontier.config.sites.of(host).robotstxt_obey:
             return True
         site = frontier.sites.get(host)
-        robots = site and site.robots.get(origin)
+        robots = site.robots.in_use(origin) if site else None
         robots = robots or await self._robots.get(origin, partial(self._download_robots, job, origin))
         return robots is not None and robots.allows(url)
 
@@ -109,29 +111,31 @@ class Resources:
         # Parsed rules take several times their text.
         return robots, 10 * len(robots.text) if robots else 0, seconds
 
-    async def _download_asset(self, job: Job, wish: Wish, allowance: Allowance) -> tuple[Response, int, float]:
-        reply = await self._download(job, wish, allowance)
+    async def _download_asset(
+        self, job: Job, asked: BrowserRequest, allowance: Allowance
+    ) -> tuple[Response, int, float]:
+        reply = await self._download(job, asked, allowance)
         is_kept = reply.status in _CACHED_STATUSES and b"no-store" not in (reply.headers.get(b"Cache-Control") or b"")
         if is_kept:
             reply.headers.pop(b"Set-Cookie", None)  # it would undo later ones each time the copy is used
-        return reply, len(reply.body), is_kept * min(_ASSET_SECONDS, job.ticket.site.config.recrawl_min_interval)
+        return reply, len(reply.body), is_kept * min(_ASSET_SECONDS, job.fetch.site.config.recrawl_min_interval)
 
-    async def _download(self, job: Job, wish: Wish, allowance: Allowance) -> Response:
-        host = host_of(wish.url)
+    async def _download(self, job: Job, asked: BrowserRequest, allowance: Allowance) -> Response:
+        host = host_of(asked.url)
         allowance.requests += 1
         if allowance.is_limited and allowance.requests > _MAX_REQUESTS:
             raise Refused("page_limit")
         async with allowance.lanes.setdefault(host, asyncio.Semaphore(_AT_ONCE_PER_HOST)):
             if allowance.is_limited and allowance.size_bytes > _MAX_SIZES * job.max_bytes:
                 raise Refused("page_limit")
-            if job.pause if host == job.ticket.site.host else self._resting.get(host, 0.0) > monotonic():
+            if job.pause if host == job.fetch.site.host else self._resting.get(host, 0.0) > monotonic():
                 raise Refused("asked_to_wait")
             if allowance.is_limited and allowance.failures[host] >= _MAX_FAILURES_IN_A_ROW:
                 raise Refused("host_failing")
-            result: Request | Response = _request_for(job, wish)
+            result: Request | Response = _request_for(job, asked)
             try:
                 while isinstance(result, Request):
-                    result = await self._fetch(result, job.ticket)
+                    result = await self._send(result, job.fetch)
             except PrivateAddress:
                 raise Refused(Reason.PRIVATE_ADDRESS) from None
             except Exception:
@@ -145,27 +149,27 @@ class Resources:
 
     def _rest(self, job: Job, host: str, seconds: float) -> None:
         now = monotonic()
-        if host == job.ticket.site.host:
+        if host == job.fetch.site.host:
             job.pause = max(job.pause, seconds)
         else:
             self._resting = {each: until for each, until in self._resting.items() if until > now}
             self._resting[host] = now + seconds
 
 
-def _request_for(job: Job, wish: Wish) -> Request:
+def _request_for(job: Job, asked: BrowserRequest) -> Request:
     page = job.request
-    headers: dict[str, Any] = {name: value for name, value in wish.headers.items() if name not in _NOT_PASSED_ON}
-    meta = _way_out(page) | {WITHIN_TURN: None, "download_maxsize": job.max_bytes}
+    headers: dict[str, Any] = {name: value for name, value in asked.headers.items() if name not in _NOT_PASSED_ON}
+    meta = _way_out(page) | {WITHIN_SLOT: None, "download_maxsize": job.max_bytes}
     # The browser has chosen the cookies, and follows redirects itself.
     meta |= dict.fromkeys(("dont_merge_cookies", "dont_redirect", "dont_retry", "allow_offsite", "verbatim_url"), True)
-    if origin_of(wish.url) == origin_of(job.url) and (login := page.headers.get(b"Authorization")):
+    if origin_of(asked.url) == origin_of(job.url) and (login := page.headers.get(b"Authorization")):
         headers.setdefault("authorization", login)
-    if wish.method not in ("GET", "HEAD"):
+    if asked.method not in ("GET", "HEAD"):
         # A page must not act in the user's name on another domain.
-        meta[WITHOUT_CREDENTIALS] = registered_domain(host_of(wish.url)) != job.ticket.site.domain.name
+        meta[WITHOUT_CREDENTIALS] = registered_domain(host_of(asked.url)) != job.fetch.site.domain.name
     if agent := page.headers.get(b"User-Agent"):
         headers["user-agent"] = agent
-    return Request(wish.url, NO_CALLBACK, wish.method, headers, wish.body, meta=meta, dont_filter=True)
+    return Request(asked.url, NO_CALLBACK, asked.method, headers, asked.body, meta=meta, dont_filter=True)
 
 
 def _way_out(page: Request) -> dict[str, Any]:

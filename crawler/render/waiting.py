@@ -44,7 +44,7 @@ class Signs(msgspec.Struct):
 
 async def wait_for_content(page: Page, relay: Relay, job: Job) -> None:
     """Returns shortly before DOWNLOAD_TIMEOUT at the latest, unless the page hangs."""
-    config, deadline = job.ticket.site.config, relay.stop_waiting_at
+    config, deadline = job.fetch.site.config, relay.stop_waiting_at
     if not await _settle(page, relay, config.render_wait_for, deadline):
         logger.warning("%s never showed %r (RENDER_WAIT_FOR), and is kept as it is", job.url, config.render_wait_for)
     for _ in range(config.render_scrolls):

@@ -53,8 +53,8 @@ class EntryReader:
             entry = entry._replace(links=_links(capture.url, reading.document))
         if reading.noindex:
             return entry
-        if reading.kind == "pdf":
-            self._pdf_reader().read_pdf(reading)
+        if reading.format == "pdf":
+            reading = self._pdf_reader().read_pdf(reading)
         return entry._replace(
             title=_storable((reading.title or "")[:_MAX_TITLE_CHARACTERS]),
             text=_storable((reading.text or "")[:_MAX_TEXT_CHARACTERS]),

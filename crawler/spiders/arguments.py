@@ -77,7 +77,7 @@ class WebArguments:
     def read(cls, given: dict[str, Any], spider: type) -> "WebArguments":
         known = [*_READERS, *shards.ARGUMENTS]
         for name in given:
-            # Others may be meant for a feed's name or a subclass, but a near miss is a slip.
+            # Others may be meant for a feed's name or a subclass, but a near miss is a typing mistake.
             near = difflib.get_close_matches(name, known, 1, 0.8)
             if name not in known and near and not hasattr(spider, name):
                 raise InputError(f"There is no argument -a {name}=; did you mean -a {near[0]}=?")
@@ -101,7 +101,8 @@ class WebArguments:
                 raise InputError("No usable seed: " + (problems[0] if problems else "-a seeds= names no URL"))
         scope = {"mode": self.scope, "allow": self.allow, "deny": self.deny, "media": self.media}
         return Plan(
-            reads_pages=True,
+            is_web=True,
+            checks_external=self.external == "check",
             fresh=self.fresh,
             # These may get their seeds later, from Redis or from `scrapy seed`.
             needs_seeds=not (config.uses_redis or config.recrawl_continuous),

@@ -20,7 +20,7 @@ from twisted.python.failure import Failure
 
 from crawler.config.values import checked, text, whole
 from crawler.console import say
-from crawler.content.page import Reading, read_reply
+from crawler.content.page import Page, read_page
 from crawler.content.urls import resolve, split_credentials
 from crawler.errors import InputError
 from crawler.frontier.queue.redirects import location_of
@@ -49,6 +49,8 @@ class StepFingerprinter:
 
 
 class FieldsSpider(Spider):
+    """Completes a table of records, each from its own site."""
+
     name = "fields"
     guards_feeds = True  # refuse to add to a JSON or XML feed
     custom_settings = {
@@ -65,9 +67,9 @@ class FieldsSpider(Spider):
         self, records: str = "", extract: str = "", budget: Any = 20, url_column: str = "", **arguments: Any
     ) -> None:
         # Here, because Scrapy imports every spider at every start.
+        from crawler.extract.background import Background
         from crawler.extract.extractor import Extractor
         from crawler.inputs.table import Records
-        from crawler.spiders.background import Background
 
         super().__init__(**arguments)
         for name in arguments:
@@ -155,22 +157,23 @@ class FieldsSpider(Spider):
     async def _read(self, search: Search, response: Response) -> str | None:
         """Take the page's values and links. Returns where it forwards its reader, if it does."""
         agent = (self.settings["ROBOTSTXT_USER_AGENT"] or self.settings["USER_AGENT"] or "").partition("/")[0]
-        reading = read_reply(response.url, response.headers.getlist, response.body, agent, anchors=True)
-        found = await self._background.run(self._fields_of, reading)
+        page = read_page(response.url, response.headers.getlist, response.body, agent, anchors=True)
+        found = await self._background.run(self._fields_of, page)
         for name, value in found.items():
             if value and not search.record.get(name):
                 search.record[name], search.sources[name] = value, response.url
-        if (document := reading.document) is None:
+        if (document := page.document) is None:
             return None
-        if not reading.nofollow:
+        if not page.nofollow:
             to_url = partial(resolve, document.base, keep_routes="playwright" in response.flags)
             links = ((to_url(href), document.anchors.get(href, "")) for href in document.hrefs)
             search.add_leads((split_credentials(url)[0], anchor) for url, anchor in links if url)
         seconds, target = document.refresh or (0, None)
         return target if target and seconds <= _MAX_REFRESH_SECONDS and not search.has_seen(target) else None
 
-    def _fields_of(self, reading: Reading) -> dict[str, Any]:
-        return self._background.extractor.derive(reading)["fields"]  # type: ignore[no-any-return]
+    def _fields_of(self, page: Page) -> dict[str, Any]:
+        extractor = self._background.extractor
+        return extractor.fields(extractor.read_pdf(page)).values
 
     def _follows_redirect(self, search: Search, target: str) -> bool:
         search.redirects += 1

@@ -14,20 +14,12 @@ _DEFAULTS = {
     "WARN_ON_GENERATOR_RETURN_VALUE": False,
 }
 
-# Those that are turned off have a cheaper stand-in, or the frontier does their work: scope, depth and URL length.
+# The frontier does the work of those that are turned off: scope, depth and URL length.
 _COMPONENTS: dict[str, dict[str, int | None]] = {
     "DOWNLOADER_MIDDLEWARES": {
-        **dict.fromkeys(
-            f"scrapy.downloadermiddlewares.{name}"
-            for name in (
-                *("offsite.OffsiteMiddleware", "httpcompression.HttpCompressionMiddleware", "stats.DownloaderStats"),
-                *("downloadtimeout.DownloadTimeoutMiddleware", "defaultheaders.DefaultHeadersMiddleware"),
-                "useragent.UserAgentMiddleware",
-            )
-        ),
-        "crawler.middlewares.basics.DefaultsMiddleware": 499,
+        "scrapy.downloadermiddlewares.offsite.OffsiteMiddleware": None,
+        "scrapy.downloadermiddlewares.httpcompression.HttpCompressionMiddleware": None,
         "crawler.middlewares.compression.CompressionMiddleware": 590,
-        "crawler.middlewares.basics.StatsMiddleware": 850,
     },
     "SPIDER_MIDDLEWARES": dict.fromkeys(
         f"scrapy.spidermiddlewares.{name}Middleware"

@@ -65,7 +65,7 @@ def checked_records(path):
         ({"body": b"", "headers": [], "status": 999}, "response request"),
         ({"body": NOISE, "protocol": "h2"}, "response request"),
         ({"body": gzip.compress(NOISE), "headers": [(b"Content-Encoding", b"gzip")]}, "response request"),
-        ({"rendered": b"<p>Later</p>", "request_body": b"a=1\r\n\r\nb"}, "response request conversion"),
+        ({"converted": b"<p>Later</p>", "request_body": b"a=1\r\n\r\nb"}, "response request conversion"),
         ({"url": "ftp://example.com/é", "request_head": b""}, "response"),
         ({"facts": {"error": "lone \ud800"}}, "response request"),
         ({"status": None, "headers": [], "body": b"", "request_head": b"", "address": None}, ""),

@@ -6,7 +6,7 @@ from scrapy.http import Headers
 from crawler.content.html import document as html
 from crawler.content.html.document import parse_html, robots_directives
 from crawler.content.html.screen import is_ordinary
-from crawler.content.page import read_reply
+from crawler.content.page import read_page
 
 URL = "http://a.test/dir/page"
 
@@ -176,11 +176,11 @@ def test_any_markup_gives_clean_blocks(pieces):
 )
 def test_a_refresh_header_is_read_against_the_replys_own_url(html, refresh, hrefs):
     headers = Headers({"Content-Type": "text/html", "Refresh": "5; url=next"})
-    page = read_reply("http://a.test/a/b", headers.getlist, html.encode(), "bot").document
+    page = read_page("http://a.test/a/b", headers.getlist, html.encode(), "bot").document
     assert (page.refresh, page.hrefs) == (refresh, hrefs)
 
 
 @pytest.mark.parametrize(("encoding", "path"), [("utf-8", "/caf%C3%A9"), ("latin-1", "/caf%E9")])
 def test_a_refresh_header_leads_to_the_bytes_that_it_names(encoding, path):
     headers = Headers({"Content-Type": "text/html", "Refresh": "0; url=/café".encode(encoding)})
-    assert read_reply(URL, headers.getlist, b"<p>", "bot").document.refresh == (0, f"http://a.test{path}")
+    assert read_page(URL, headers.getlist, b"<p>", "bot").document.refresh == (0, f"http://a.test{path}")

@@ -10,10 +10,10 @@ from tests.support.web import Answer, file, page
 # Writes down the most that the worker held at any batch, and what it still holds at the end.
 WATCHER = """
 import json
-from crawler.frontier.queue import links
+from crawler.frontier.queue import link_cache
 from crawler.frontier.frontier import Frontier
 
-links._MAX_CACHED = 500
+link_cache.MAX_CACHED = 500
 
 class Watcher:
     @classmethod
@@ -30,9 +30,9 @@ class Watcher:
         sites = self.frontier.sites.values()
         return {
             "sites": len(sites),
-            "urls": sum(len(site.queued) + len(site.due) + len(site.open) for site in sites),
-            "tickets": len(self.frontier.tickets),
-            "links": sum(map(len, self.frontier.links._targets.values())),
+            "urls": sum(len(site.queue.queued) + len(site.queue.due) + len(site.queue.open) for site in sites),
+            "fetches": len(self.frontier.fetches),
+            "links": sum(map(len, self.frontier.links.cache._targets.values())),
         }
 
     def look(self, batch):
@@ -71,4 +71,4 @@ def test_memory_is_bounded_by_the_leases_held(web, cli):
     held = json.loads((cli.folder / "held.json").read_text())
     assert len(site.fetched) >= 60  # and so 12,000 URLs are known
     assert held["most"]["sites"] == 1 and 0 < held["most"]["urls"] < 100 and 0 < held["most"]["links"] < 1_000
-    assert (held["last"]["sites"], held["last"]["urls"], held["last"]["tickets"]) == (0, 0, 0)
+    assert (held["last"]["sites"], held["last"]["urls"], held["last"]["fetches"]) == (0, 0, 0)

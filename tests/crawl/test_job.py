@@ -219,5 +219,5 @@ def test_a_fault_in_change_detection_does_not_cost_a_page_its_links(web, cli, mo
     (cli.folder / "faulty.py").write_text(FAULTY_SETTINGS)
     monkeypatch.setenv("SCRAPY_SETTINGS_MODULE", "faulty")
     site = web.site(tree(4))
-    assert "TypeError" in cli.crawl(site.url("/0")).stderr
+    assert "TypeError" in cli.crawl(site.url("/0"), status=1).stderr
     assert sorted(site.fetched) == ["/0", "/1", "/2", "/3"]

@@ -9,9 +9,10 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 from scrapy.http import Headers
 
-from crawler.content.page import Reading, read_reply
+from crawler.content.page import Page, read_page
 from crawler.errors import CrawlError, InputError
 from crawler.extract import extractor as extras
 from crawler.extract.extractor import Extractor
@@ -24,7 +25,7 @@ RUNAWAY = "[fields]\nslow = { regex = '(a+)+b' }\nheading = 'h1'\n"
 
 def reading(body, content_type="text/html; charset=utf-8", tags=()):
     headers = Headers({"Content-Type": content_type, "X-Robots-Tag": list(tags)})
-    return read_reply("http://a.test/d/p", headers.getlist, body.encode() if isinstance(body, str) else body, "us")
+    return read_page("http://a.test/d/p", headers.getlist, body.encode() if isinstance(body, str) else body, "us")
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +34,7 @@ def extractor():
         yield extractor
 
 
-@pytest.mark.parametrize("reply", [None, Reading("http://a.test/", "other", "image/png", b"")])
+@pytest.mark.parametrize("reply", [None, Page("http://a.test/", "image/png")])
 def test_every_field_is_present_whatever_the_reply(tmp_path, reply):
     (tmp_path / "rules.toml").write_text('[fields]\na = "a"\n[domains."b.test"]\nb = "b"')
     with closing(Extractor(EVERYTHING[::-1], str(tmp_path / "rules.toml"))) as extractor:
@@ -44,19 +45,19 @@ def test_every_field_is_present_whatever_the_reply(tmp_path, reply):
 
 
 def test_a_pdf_gives_its_text_and_title(extractor):
-    manual = reading(pdf("Descale it monthly", "Care"), "application/octet-stream")
+    manual = extractor.read_pdf(reading(pdf("Descale it monthly", "Care"), "application/octet-stream"))
     assert extractor.derive(manual)["markdown"] == "Descale it monthly"
-    assert (manual.title, manual.text, manual.problems) == ("Care", "Descale it monthly", {})
+    assert (manual.title, manual.text) == ("Care", "Descale it monthly")
 
 
-def test_a_broken_or_endless_pdf_costs_only_itself(extractor, monkeypatch):
+def test_a_broken_or_endless_pdf_costs_only_itself(extractor, monkeypatch, caplog):
     monkeypatch.setattr(extras, "PDF_SECONDS", 0.3)
-    broken, endless, sound = (reading(body) for body in (b"%PDF-1.4 nonsense", endless_pdf(), pdf("Fine")))
-    for each in broken, endless, sound:
-        extractor.derive(each)
+    broken, endless, sound = (
+        extractor.read_pdf(reading(body)) for body in (b"%PDF-1.4 nonsense", endless_pdf(), pdf("Fine"))
+    )
     assert (broken.text, endless.text, sound.text) == (None, None, "Fine")
-    assert "pdf" in broken.problems
-    assert "took over" in endless.problems["pdf"]
+    assert len(caplog.messages) == 2 and all("(pdf)" in message for message in caplog.messages)
+    assert "took over" in caplog.messages[1]
 
 
 def test_a_runaway_rule_costs_only_its_field(tmp_path, monkeypatch):
@@ -64,8 +65,9 @@ def test_a_runaway_rule_costs_only_its_field(tmp_path, monkeypatch):
     (tmp_path / "rules.toml").write_text(RUNAWAY)
     page = reading("<h1>Top</h1>" + "a" * 80)
     with closing(Extractor((), str(tmp_path / "rules.toml"))) as extractor:
-        assert extractor.derive(page) == {"fields": {"slow": None, "heading": "Top"}}
-    assert list(page.problems) == ["field slow"]
+        values, problems = extractor.fields(page)
+    assert values == {"slow": None, "heading": "Top"}
+    assert list(problems) == ["field slow"]
 
 
 def test_a_process_that_died_between_pages_costs_nothing(extractor):
@@ -79,7 +81,7 @@ def test_a_process_that_died_between_pages_costs_nothing(extractor):
 def test_closing_ends_work_that_is_under_way():
     extractor = Extractor(())
     with ThreadPoolExecutor() as pool:
-        job = pool.submit(extractor.derive, reading(endless_pdf()))
+        job = pool.submit(extractor.read_pdf, reading(endless_pdf()))
         while not extractor._sandbox._children:
             time.sleep(0.01)
         extractor.close()
@@ -150,8 +152,7 @@ def test_noindex_withholds_markdown_but_not_the_audit(extractor):
 def test_only_a_rendered_pages_links_keep_their_routes(extractor):
     page = reading('<a href="/#/cart">Cart</a>')
     assert extractor.derive(page)["links"] == ["http://a.test/"]
-    page.rendered = True
-    assert extractor.derive(page)["links"] == ["http://a.test/#/cart"]
+    assert extractor.derive(replace(page, rendered=True))["links"] == ["http://a.test/#/cart"]
 
 
 def test_seo(extractor):
@@ -184,6 +185,4 @@ def test_structured_data_survives_its_broken_neighbours(extractor):
     "body", ["", "<!-- -->", "<frameset><frame src=a>", "<div>" * 20_000 + "x", "<?xml ?><p>\0"], ids=range(5)
 )
 def test_odd_pages_are_no_problem(extractor, body):
-    page = reading(body)
-    extractor.derive(page)
-    assert page.problems == {}
+    assert extractor.included(reading(body)).problems == {}

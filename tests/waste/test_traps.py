@@ -69,7 +69,7 @@ def test_every_real_page_is_found_and_little_else(either_cli, web):
 INTERRUPTING = """
 from scrapy.exceptions import DropItem
 
-from crawler.frontier.sites.ticket import item_source
+from crawler.pages.delivery import current_delivery
 
 class Pipeline:
     left = 40
@@ -77,7 +77,7 @@ class Pipeline:
     def process_item(self, item):
         if item["url"].endswith("/p/0") and self.left:
             self.left -= 1
-            item_source.get().ticket.interrupted = True
+            current_delivery().fetch.call_off()
             raise DropItem
         return item
 """

@@ -1,21 +1,21 @@
-"""Turns a finished fetch into its archive records, its links and its outcome, in that order."""
+"""Turns a visit's outcome into its archive records, its links and its acknowledgement, in that order."""
 
 import logging
 
 from msgspec.structs import replace
 
-from crawler.config import Config
-from crawler.content.stepwise import Steps
 from crawler.content.urls import host_of
+from crawler.frontier.commit.archiving import capture_of
+from crawler.frontier.commit.outcome import Done, Failed, Outcome, Report, Retry
 from crawler.frontier.commit.output import Output
 from crawler.frontier.commit.revisits import Revisits, is_wasteful
 from crawler.frontier.queue.links import Links
 from crawler.frontier.queue.picker import Picker
 from crawler.frontier.queue.ranking import Ranking
-from crawler.frontier.queue.robots_fetcher import GUESSED_SITEMAP
-from crawler.frontier.sites.ticket import Ticket
+from crawler.frontier.sites.site import Fetch
 from crawler.frontier.state.outbox import Outbox
-from crawler.model import PRIORITY_STEP, Ack, Kind, Record, Status, pack, shorten
+from crawler.frontier.state.stored import Past
+from crawler.model import PRIORITY_STEP, Ack, Details, Kind, Record, Status, pack, shorten
 from crawler.policy.recrawl import is_list_page
 
 logger = logging.getLogger(__name__)
@@ -23,128 +23,140 @@ logger = logging.getLogger(__name__)
 _TALLIES = {Kind.ASSET: "assets", Kind.CHECK: "checks"}
 
 
-class Settling:
+class Committer:
+    """The one place where an outcome takes effect."""
+
     def __init__(
-        self,
-        config: Config,
-        picker: Picker,
-        links: Links,
-        revisits: Revisits,
-        ranking: Ranking,
-        output: Output,
-        outbox: Outbox,
+        self, picker: Picker, links: Links, revisits: Revisits, ranking: Ranking, output: Output, outbox: Outbox
     ) -> None:
-        self._config, self._picker, self._links, self._revisits = config, picker, links, revisits
-        self._ranking, self._output, self._outbox = ranking, output, outbox
+        self._picker = picker
+        self._links = links
+        self._revisits = revisits
+        self._ranking = ranking
+        self._output = output
+        self._outbox = outbox
+        self.follows_links = False  # other spiders than `web` yield their own requests
         self.last_failure = ""
+        self.last_undelivered = ""
 
-    def settle(self, ticket: Ticket, record: Record) -> Steps[None]:
-        site = ticket.site
-        site.open.pop(record.key, None)
-        if ticket in self._picker.awaited:
-            self._picker.awaited.remove(ticket)
-            site.stale = True
-        if ticket.announced:
-            site.state.suspects.pop(record.key, None)
-            site.state.careful_pages = max(0, site.state.careful_pages - 1)
-            site.save_now = True
-        if ticket.interrupted:
-            site.stale = True
-        elif ticket.refusal:
-            self._picker.skip(ticket, ticket.refusal)
-        elif ticket.again:
-            if ticket.again.redirects != ticket.details.redirects:
-                self._archive(ticket)
-            score = record.score + (ticket.again.priority - ticket.details.priority) * PRIORITY_STEP
-            site.acks.append(Ack(record.key, Status.QUEUED, score, details=pack(ticket.again)))
-            site.stale = True
+    def commit(self, fetch: Fetch, record: Record, outcome: Outcome) -> None:
+        self._picker.close(fetch, record.key)
+        match outcome:
+            case Retry(details):
+                self._queue_again(fetch, record, details)
+            case Failed(owner="rule", report=report):
+                assert report.refusal
+                self._picker.skip(fetch, report.refusal)
+            case Failed(why, "code", report):
+                self._keep_for_next_run(fetch, record, report, why)
+            case Failed(why, _, report):
+                self._remember(fetch, record, report, why)
+            case Done(report):
+                self._remember(fetch, record, report, "")
+
+    def count_undelivered(self, source: str, why: str) -> None:
+        """Also for what has no record: a request in memory, or an item of the spider's `start`."""
+        self._outbox.tallies["failures"] += 1
+        self._outbox.tallies["undelivered"] += 1
+        self.last_undelivered = f"{source}: {why}"
+
+    def _queue_again(self, fetch: Fetch, record: Record, details: Details | None) -> None:
+        fetch.site.queue.stale = True
+        if details is None:
+            return
+        if details.redirects != fetch.details.redirects:
+            self._archive(fetch, Report(fetch.details.kind, fetch.past))
+        score = record.score + (details.priority - fetch.details.priority) * PRIORITY_STEP
+        fetch.site.pending.acks.append(Ack(record.key, Status.QUEUED, score, details=pack(details)))
+
+    def _keep_for_next_run(self, fetch: Fetch, record: Record, report: Report, why: str) -> None:
+        """Nothing that the visit found is remembered, so the next one gives the same news."""
+        self._archive(fetch, Report(fetch.details.kind, fetch.past))
+        # One page that can never be delivered must not hide those behind it.
+        self._follow_links(fetch, record, report)
+        self._outbox.tallies[f"status/{report.status or 'none'}"] += 1
+        self.count_undelivered(fetch.url, why)
+        past, due_in = self._revisits.plan_redelivery(fetch, replace(fetch.past, undelivered=why))
+        details = self._as_linked(fetch, record)
+        self._acknowledge(fetch, Ack(record.key, Status.FAILED, 1.0, due_in, 0, pack(details), pack(past)))
+
+    def _remember(self, fetch: Fetch, record: Record, report: Report, error: str) -> None:
+        past = self._archive(fetch, report)
+        self._follow_links(fetch, record, report)
+        if report.kind != Kind.SITEMAP:
+            self._count(fetch, report, error)
+        redirect = past.redirect if _is_redirect(report) else ""
+        past = replace(past, status=report.status or 0, error=report.failure, redirect=redirect, undelivered="")
+        if error and report.transient:
+            plan = self._revisits.plan_after_failure(fetch, past)
         else:
-            yield
-            self._archive(ticket)
-            yield
-            self._follow_links(ticket, record)
-            site.state.unacknowledged.discard(record.key)
-            site.acks.append(self._outcome(ticket, record))
-
-    def _archive(self, ticket: Ticket) -> None:
-        if (capture := ticket.capture) is None:
-            return
-        unchanged = ticket.facts.get("change") == "unchanged"
-        capture.facts = {"kind": ticket.details.kind.name.lower(), **{k: v for k, v in ticket.facts.items() if v}}
-        if ticket.record and not unchanged and _replaces_page(ticket):
-            capture.facts["replaces"] = f"{ticket.record.key:016x}"
-        if "id" in ticket.facts and (ticket.reading is None or ticket.details.kind == Kind.CHECK):
-            capture.facts["read"] = "headers" if ticket.reading else "status" if ticket.status else "nothing"
-        capture.same_as = ticket.past.copy if unchanged else None
-        place = self._output.archive(capture)
-        if capture.same_as is None and "content_hash" in ticket.facts:
-            ticket.past.copy = place
-
-    def _follow_links(self, ticket: Ticket, record: Record) -> None:
-        self._links.note_fetched(ticket)
-        if not ticket.follows_links:
-            return
-        priority = -1 if is_wasteful(ticket) else int(bool(ticket.changed) and is_list_page(ticket.past.plan))
-        self._links.follow(ticket, ticket.targets, ticket.anchors, priority)
-        if ticket.changed is not False:
-            self._ranking.record(record.key, ticket.targets)
-
-    def _outcome(self, ticket: Ticket, record: Record) -> Ack:
-        past, status, details = ticket.past, ticket.status, ticket.details
-        transient = ticket.transient if status is None else status >= 500 or status in self._config.retry_http_codes
-        error = ticket.error or (f"HTTP {status}" if status and status >= 400 else "")
-        only_guessed = details.kind == Kind.SITEMAP and ticket.url.endswith(GUESSED_SITEMAP) and status is not None
-        failed = bool(error) and not only_guessed
-        if details.kind != Kind.SITEMAP:
-            self._count(ticket, error)
-        past.status, past.error = status or 0, error
-        if not (status and 300 <= status < 400):
-            past.redirect = ""
-        due_in, score = self._revisits.plan(ticket, transient=transient and not only_guessed)
-        outcome = Ack(record.key, Status.FAILED if failed else Status.FETCHED, score, due_in, history=pack(past))
-        if details.redirects or details.attempts or details.reason:
-            outcome.details = pack(
-                replace(
-                    details, location=self._as_linked(ticket, record), redirects=(), attempts=0, reason="", evidence=""
-                )
-            )
-        if details.request and due_in is None:
+            plan = self._revisits.plan(fetch, past, report.change)
+        status = Status.FAILED if error else Status.FETCHED
+        ack = Ack(record.key, status, plan.score, plan.due_in, history=pack(plan.past))
+        details = fetch.details
+        if details.request and plan.due_in is None:
             # It is never sent again, and its headers, cookies and body may be large or secret.
-            outcome.details = pack(replace(details, request=b"", attempts=0, reason="", evidence=""))
-        return outcome
+            ack.details = pack(replace(details, request=b"", attempts=0, reason="", evidence=""))
+        elif details.redirects or details.attempts or details.reason:
+            ack.details = pack(replace(self._as_linked(fetch, record), kind=report.kind, redirects=()))
+        self._acknowledge(fetch, ack)
 
-    def _as_linked(self, ticket: Ticket, record: Record) -> str:
-        """The next visit starts before any redirect that only added a session ID."""
-        host = ticket.site.host
-        for url in ticket.details.redirects:
-            if host_of(url) == host and ticket.site.judge.judge(url).key == record.key:
-                return shorten(url, host)
-        return ticket.details.location
+    def _acknowledge(self, fetch: Fetch, ack: Ack) -> None:
+        fetch.site.state.unacknowledged.discard(ack.key)
+        fetch.site.pending.acks.append(ack)
 
-    def _count(self, ticket: Ticket, error: str) -> None:
-        tallies = self._outbox.tallies
-        tallies[f"status/{ticket.status or 'none'}"] += 1
-        if change := ticket.facts.get("change"):
-            tallies[f"change/{change}"] += 1
-        if change != "unchanged":
-            for flag in ticket.past.flags:
-                tallies[f"flags/{flag}"] += 1
-        if not error:
-            is_redirect = ticket.status and 300 <= ticket.status < 400 and not change
-            tallies["redirects" if is_redirect else _TALLIES.get(ticket.details.kind, "pages")] += 1
+    def _archive(self, fetch: Fetch, report: Report) -> Past:
+        """Returns the report's `past`, with the place of the page's new copy if it has one."""
+        capture = capture_of(fetch, report)
+        if capture is None:
+            return report.past
+        place = self._output.archive(capture)
+        is_new_copy = capture.same_as is None and report.change and report.change.content_hash
+        return replace(report.past, copy=place) if is_new_copy else report.past
+
+    def _follow_links(self, fetch: Fetch, record: Record, report: Report) -> None:
+        if not self.follows_links:
             return
-        tallies["failures"] += 1
-        self.last_failure = f"{ticket.url}: {error}"
-        logger.info("Failed: %s (%s)", ticket.url, error)
-        if error != ticket.past.error:
-            self._outbox.note("broken", url=ticket.url, status=ticket.status, error=error, referrer=ticket.referrer)
+        self._links.note_fetched(fetch.url, record.key)
+        differs = report.change.differs if report.change else None
+        if report.links:
+            priority = 0
+            if is_wasteful(report.past):
+                priority = -1
+            elif differs and is_list_page(report.past.plan):
+                priority = 1
+            first_visit = differs is None and not fetch.past.undelivered
+            self._links.follow(fetch, report.links, priority=priority, first_visit=first_visit)
+        if differs is not False:
+            self._ranking.record(record.key, report.links.targets if report.links else ())
+
+    def _as_linked(self, fetch: Fetch, record: Record) -> Details:
+        """The details for the next visit, which starts before any redirect that only added a session ID."""
+        site, details = fetch.site, replace(fetch.details, attempts=0, reason="", evidence="")
+        for hops, url in enumerate(details.redirects):
+            if host_of(url) == site.host and site.judge.judge(url).key == record.key:
+                return replace(details, location=shorten(url, site.host), redirects=details.redirects[:hops])
+        return details
+
+    def _count(self, fetch: Fetch, report: Report, error: str) -> None:
+        tallies = self._outbox.tallies
+        tallies[f"status/{report.status or 'none'}"] += 1
+        if report.change:
+            tallies[f"change/{report.change.name}"] += 1
+        if report.change_name != "unchanged":
+            for flag in report.past.flags:
+                tallies[f"flags/{flag}"] += 1
+        if error:
+            tallies["failures"] += 1
+            self.last_failure = f"{fetch.url}: {error}"
+            logger.info("Failed: %s (%s)", fetch.url, error)
+            if error != fetch.past.error:
+                self._outbox.note("broken", url=fetch.url, status=report.status, error=error, referrer=fetch.referrer)
+        elif _is_redirect(report) and not report.change:
+            tallies["redirects"] += 1
+        else:
+            tallies[_TALLIES.get(report.kind, "pages")] += 1
 
 
-def _replaces_page(ticket: Ticket) -> bool:
-    """Whether an export should show this visit in place of the page's earlier ones."""
-    if "change" in ticket.facts:
-        return "id" in ticket.facts
-    if ticket.past.content:
-        return False  # neither an error nor a detour hides a page that was read
-    moved = 300 <= (ticket.status or 0) < 400 and ticket.past.redirect and not (ticket.again or ticket.error)
-    return "id" in ticket.facts or bool(moved and ticket.past.first_visit_at)
+def _is_redirect(report: Report) -> bool:
+    return report.status is not None and 300 <= report.status < 400

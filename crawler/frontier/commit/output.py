@@ -26,6 +26,8 @@ _S3_OPTIONS = {
 
 
 class Output:
+    """The feeds and the archive, flushed together."""
+
     def __init__(self, config: Config) -> None:
         self._config = config
         self.feeds: FeedFlusher | None = None

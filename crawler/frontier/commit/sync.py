@@ -1,7 +1,7 @@
 """The loop that talks to the store.
 
 Invariant: output, then links, then acknowledgement. A batch is sent only after the items and archive records of its
-acks have left this process, and it carries their links with it.
+visits have left this process, and it carries their links with it.
 """
 
 import asyncio
@@ -33,6 +33,8 @@ _FAREWELL_SECONDS = 3.0
 
 
 class Sync:
+    """Sends one batch at a time to the store, again until it is taken, and hands the answers on."""
+
     def __init__(
         self,
         config: Config,
@@ -46,9 +48,16 @@ class Sync:
         thread: StoreThread,
         worker: str,
     ) -> None:
-        self._thread, self.worker = thread, worker
-        self._config, self._control, self._sites, self._leases = config, control, sites, leases
-        self._gate, self._outbox, self._output, self._clock = gate, outbox, output, clock
+        self._config = config
+        self._control = control
+        self._sites = sites
+        self._leases = leases
+        self._gate = gate
+        self._outbox = outbox
+        self._output = output
+        self._clock = clock
+        self._thread = thread
+        self.worker = worker
         self.is_seeding: Callable[[], bool] = lambda: False
         self.report: Callable[[], bytes] = lambda: b""
         self.before_batch: list[Callable[[], None]] = []
@@ -139,7 +148,7 @@ class Sync:
             logger.warning("The store is back: carrying on")
             self._gate.shut = self.stopping or self._failed
         for site in self._sites.values():
-            if news or self.outage or site.state.careful_pages:
+            if news or self.outage or site.suspects.is_careful:
                 self._gate.offer(site)
         self.outage = None
         for waiter in self._served:

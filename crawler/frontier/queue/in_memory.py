@@ -8,19 +8,24 @@ from scrapy.utils.request import RequestFingerprinterProtocol
 
 from crawler.content.urls import host_of
 from crawler.frontier.sites.leases import Leases
-from crawler.frontier.sites.ticket import Ticket
+from crawler.frontier.sites.site import Fetch
 from crawler.frontier.state.outbox import Outbox
 from crawler.model import Link
 
 logger = logging.getLogger(__name__)
 
 
-class Unstored:
+class InMemoryRequests:
+    """Runs such requests, and remembers the stored pages that would yield them again."""
+
     def __init__(self, fingerprinter: RequestFingerprinterProtocol, leases: Leases, outbox: Outbox) -> None:
-        self._fingerprinter, self._leases, self._outbox = fingerprinter, leases, outbox
+        self._fingerprinter = fingerprinter
+        self._leases = leases
+        self._outbox = outbox
         self.siteless: deque[Request] = deque()  # of schemes other than http and https
         self._seen: set[int] = set()
         self._sources: dict[Request, tuple[str, Link]] = {}  # for each that is unfinished, the stored page behind it
+        self._failed_sources: dict[int, tuple[str, Link]] = {}  # by key
         self._warned = False
 
     def warn_once(self, host: str, cause: Exception) -> None:
@@ -33,7 +38,7 @@ class Unstored:
                 cause,
             )
 
-    def add(self, request: Request, url: str | None, page: Ticket | None) -> bool:
+    def add(self, request: Request, url: str | None, page: Fetch | None) -> bool:
         """False for a duplicate. `page` is the one that yielded it."""
         if not request.dont_filter:
             key = hash(self._fingerprinter.fingerprint(request))
@@ -48,13 +53,16 @@ class Unstored:
             self._sources[request] = (page.site.host, link)
         elif page and page.request in self._sources:
             self._sources[request] = self._sources[page.request]
-        self._leases.add_extra(host_of(url), Ticket(url, request=request))
+        self._leases.add_ahead(host_of(url), Fetch(url, request=request))
         return True
 
-    def finish(self, request: Request) -> None:
-        self._sources.pop(request, None)
+    def finish(self, request: Request, *, delivered: bool) -> None:
+        source = self._sources.pop(request, None)
+        if source and not delivered:
+            self._failed_sources[source[1].key] = source
 
-    def queue_sources_again(self) -> None:
+    def queue_sources_again(self, *, with_failed: bool) -> None:
         """When the worker stops: the next one to fetch those pages will yield the same requests."""
-        for host, link in self._sources.values():
+        failed = self._failed_sources.values() if with_failed else ()
+        for host, link in (*self._sources.values(), *failed):
             self._outbox.add(host, link)

@@ -8,16 +8,15 @@ from scrapy import Request, Spider
 from scrapy.utils.request import RequestFingerprinter
 
 from crawler.content.urls import hash_key, host_of, parse_url
-from crawler.frontier.queue.in_memory import Unstored
+from crawler.frontier.queue.in_memory import InMemoryRequests
 from crawler.frontier.queue.links import Links, sequence_now
 from crawler.frontier.queue.requests import Unstorable, dump_request
 from crawler.frontier.sites.leases import Leases
-from crawler.frontier.sites.ticket import Ticket, item_source
+from crawler.frontier.sites.site import Fetch
 from crawler.frontier.state.control import Control
 from crawler.frontier.state.outbox import Outbox
 from crawler.model import Details, Kind, Link, shorten
 from crawler.policy.order import Source
-from crawler.store.base import SCOPE_LOG
 
 # Set in the meta of a request that came out of the frontier, and so of every request that is derived from it.
 WAS_QUEUED = "crawler_queued"
@@ -32,39 +31,39 @@ def start_key(fingerprint: bytes, repeats: int = 0) -> int:
 
 
 class Intake:
-    def __init__(
-        self,
-        spider: Spider,
-        control: Control,
-        links: Links,
-        leases: Leases,
-        outbox: Outbox,
-        tickets: dict[Request, Ticket],
-    ) -> None:
-        self._tickets = tickets
-        self._spider, self._control, self._links, self._outbox = spider, control, links, outbox
+    """Gives each request its key and its score, and sends it to the store or, failing that, keeps it in memory."""
+
+    def __init__(self, spider: Spider, control: Control, links: Links, leases: Leases, outbox: Outbox) -> None:
+        self._spider = spider
+        self._control = control
+        self._links = links
+        self._outbox = outbox
         self._fingerprinter = spider.crawler.request_fingerprinter
-        self.unstored = Unstored(self._fingerprinter, leases, outbox)
+        self.in_memory = InMemoryRequests(self._fingerprinter, leases, outbox)
         self._recent: set[str] = set()
         self._starts: Counter[bytes] = Counter()
         self._version = control.version
         self._head_start = _MAX_HEAD_START
 
-    def add(self, request: Request, *, force: bool = False) -> bool:
-        """False for a request known to be a duplicate. The store drops the other duplicates, unless with `force`."""
+    def add(self, request: Request, page: Fetch | None, *, force: bool = False) -> bool:
+        """`page` is the one that yielded it, if any did.
+
+        False for a request known to be a duplicate. The store drops the other duplicates, unless with `force`.
+        """
         url = parse_url(request.url)
         if url is None:
-            return self.unstored.add(_distinct(request), None, None)
+            return self.in_memory.add(_distinct(request), None, None)
         host = host_of(url)
-        self.trust_if_seed(request, url)
-        key = self._own_key(request, url, host)
+        if page is None:
+            self.trust_if_seed(request, url)
+        key = self._own_key(request, url, host, page)
         if key is None and not force and self._control.strategy.merge == "first" and self._is_recent(url):
             return False
         try:
             stored = dump_request(request, self._spider)
         except Unstorable as error:
-            self.unstored.warn_once(host, error)
-            return self.unstored.add(_distinct(request), url, self._open_page())
+            self.in_memory.warn_once(host, error)
+            return self.in_memory.add(_distinct(request), url, page)
         link = self._link(request, url)
         link.force = force
         # As the spider wrote it, where that can be told from the site's own URLs.
@@ -73,7 +72,7 @@ class Intake:
         if request.dont_filter and type(retries := request.meta.get("retry_times")) is int:
             # The project's own retries count with ours, or each would keep starting the other's count again.
             details.attempts = max(0, retries)
-        if page := self._open_page():
+        if page:
             if page.request and _is_redirect_of(page.request, request):
                 details.referrer = page.referrer or ""
             elif page.record and page.site.host == host:
@@ -103,23 +102,16 @@ class Intake:
     def trust_allowed_domains(self) -> None:
         for name in getattr(self._spider, "allowed_domains", None) or ():
             if url := parse_url(f"http://{name}/"):
-                self._trust(url)
+                self._links.widen_scope(url, redirected=False)
 
     def trust_if_seed(self, request: Request, url: str) -> None:
         """A URL that came from the user, not from a page, may name a private address."""
         meta = request.meta
         if meta.get("depth") or WAS_QUEUED in meta or "redirect_urls" in meta or b"Referer" in request.headers:
             return
-        if self._open_page() is None:
-            self._trust(url)
+        self._links.widen_scope(url, redirected=False)
 
-    def _trust(self, url: str) -> None:
-        scope = self._control.scope
-        if roots := scope.add_roots(scope.roots_of(url)):
-            self._outbox.appends[SCOPE_LOG] += [root.encode() for root in roots]
-            self._control.version += 1
-
-    def _own_key(self, request: Request, url: str, host: str) -> int | None:
+    def _own_key(self, request: Request, url: str, host: str, page: Fetch | None) -> int | None:
         """None for a plain GET, which is known by its URL and meets the trap rules."""
         meta = request.meta
         if request.dont_filter and meta.get("is_start_request") and WAS_QUEUED not in meta:
@@ -130,7 +122,6 @@ class Intake:
                 self._starts[fingerprint] += 1
             return start_key(fingerprint, repeats)
         if request.dont_filter or self._redirects_to_itself(request, url, host):
-            page = self._open_page()
             repeats_with_page = not request.dont_filter or meta.get("is_start_request")
             if page and page.record and page.request and repeats_with_page and _is_redirect_of(page.request, request):
                 # The same on each visit, or every revisit of the page would add one more URL to revisit.
@@ -158,12 +149,7 @@ class Intake:
         source = Source(referrer, depth - 1, strategy.seed_score, sequence_now(), link_count=1)
         anchors = [str(request.meta.get("link_text", ""))] if strategy.needs_anchors else []
         [score] = strategy.score_links(source, [url], anchors)
-        return Link(0, b"", depth, score=score, gain=score * (strategy.merge == "add"))
-
-    def _open_page(self) -> Ticket | None:
-        """The page whose callback or pipelines are running. A timer may inherit the context of a finished one."""
-        source = item_source.get()
-        return source.ticket if source and source.ticket.request in self._tickets else None
+        return Link(0, b"", depth, score=score, gain=score if strategy.merge == "add" else 0.0)
 
 
 def _distinct(request: Request) -> Request:

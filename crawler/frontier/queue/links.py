@@ -1,38 +1,35 @@
 """From the links on a page to links in the store: resolved, judged, scored, and sent no more often than needed."""
 
-import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from crawler.config import Config
-from crawler.content.html.document import Document
-from crawler.content.urls import hash_key, host_of, origin_of, registered_domain, resolve, split_credentials
-from crawler.frontier.sites.site import Site, detectors_of
-from crawler.frontier.sites.ticket import Ticket
+from crawler.content.page import Page
+from crawler.content.sitemaps import Sitemap
+from crawler.content.urls import hash_key, registered_domain
+from crawler.frontier.queue.link_cache import NEVER_OFFERED, LinkCache, Target
+from crawler.frontier.sites.site import Fetch, Site
 from crawler.frontier.state.control import Control
 from crawler.frontier.state.outbox import Outbox
 from crawler.model import PRIORITY_STEP, Details, Kind, Link, Status, pack, shorten
 from crawler.policy.order import Source
-from crawler.policy.waste.site import Verdict, judge_url
+from crawler.policy.recrawl import plausible_lastmod
+from crawler.policy.recrawl.history import stamped_on_request
+from crawler.policy.waste import Verdict, detectors_of, judge_url
 from crawler.reasons import Reason, Refusal
+from crawler.store.base import SCOPE_LOG
 
-_MAX_CACHED = 150_000
-_NEVER = sys.maxsize
 _SEQUENCE_START, _SEQUENCE_SECONDS = 1.7e9, 2e9
 
 
-@dataclass(slots=True, eq=False)
-class Target:
-    """A linked URL, shared by all the recent pages that link to it."""
+class Outlinks(NamedTuple):
+    """The links that a page allows to be followed, with what a strategy may score them by."""
 
-    url: str
-    host: str
-    key: int = 0  # 0 until it is judged
-    depth: int = _NEVER  # the least at which it was offered
-    observed: bool = False  # its site's judge has been told of it
-    closed: bool = False  # fetched or refused: further links to it change nothing
-    beside: bool = False  # offered as a sitemap, a feed or an asset
+    targets: list[Target]
+    anchors: list[str]  # of the targets, if the strategy wants them
+    title: str
+    text: str
 
 
 def check_key(url: str) -> int:
@@ -50,128 +47,103 @@ def sequence_at(moment: float) -> float:
 
 
 class Links:
+    """The one way into the queue for every URL but a seed."""
+
     def __init__(self, config: Config, control: Control, outbox: Outbox, sites: dict[str, Site]) -> None:
-        self._config, self._control, self._outbox, self._sites = config, control, outbox, sites
+        self._config = config
+        self._control = control
+        self._outbox = outbox
+        self._sites = sites
         self.checks_external = False
         # Asked about each link that would be queued; true if it was dealt with elsewhere.
         self.divert: Callable[[str, str, Link], bool] | None = None
-        self._targets: dict[str, dict[str, Target]] = {}  # by host and URL
-        self._hrefs: dict[str, dict[str, dict[str, Target | None]]] = {}  # by the page's host, its base and the href
-        self._judge_versions: dict[str, int] = {}
-        self._domain_links: set[tuple[str, str]] = set()
-        self._cached = 0
+        self.cache = LinkCache(config.sites)
         self._control_version = control.version
 
-    def _drop_stale(self, site: Site) -> None:
-        if self._cached > _MAX_CACHED or self._control_version != self._control.version:
-            self._targets, self._hrefs, self._judge_versions, self._domain_links = {}, {}, {}, set()
-            self._cached, self._control_version = 0, self._control.version
-        if self._judge_versions.setdefault(site.host, site.judge.version) != site.judge.version:
-            self._judge_versions[site.host] = site.judge.version
-            self._targets.pop(site.host, None)
-            self._hrefs.pop(site.host, None)
+    @property
+    def needs_anchors(self) -> bool:
+        return self._control.strategy.needs_anchors
 
-    def target(self, url: str) -> Target:
-        if "@" in url:
-            url = split_credentials(url)[0]
-        host = host_of(url)
-        known = self._targets.get(host) or self._targets.setdefault(host, {})
-        if (target := known.get(url)) is None:
-            target = known[url] = Target(url, host)
-            self._cached += 1
-        return target
+    def _cache_for(self, site: Site) -> LinkCache:
+        """Without the verdicts that a change of the scope, or of this site's rules, has outdated."""
+        if self._control_version != self._control.version:
+            self._control_version = self._control.version
+            self.cache.clear()
+        self.cache.follow_rules(site.host, site.judge.version)
+        return self.cache
 
-    def resolve(self, site: Site, document: Document, *, keep_routes: bool = False) -> dict[Target, str]:
-        """The page's targets, each with an href that leads to it."""
-        self._drop_stale(site)
-        base = document.base
-        caches = self._hrefs.setdefault(site.host, {})
-        # Most hrefs mean the same on every page of an origin, and most others on every page of a folder.
-        rooted = caches.setdefault(origin_of(base), {})
-        relative = None
-        found: dict[Target | None, str] = {}
-        for href in document.hrefs:
-            target = rooted.get(href)
-            if target is None:
-                plain, _, fragment = href.partition("#")
-                if fragment.startswith(("/", "!")):
-                    found[self._route(site, base, href, keep_routes)] = href
-                    continue
-                if plain.startswith(("/", "http://", "https://")):
-                    cache = rooted
-                elif (plain[:1].isalnum() and ":" not in plain) or plain.startswith("."):
-                    if relative is None:
-                        relative = caches.setdefault(
-                            base.partition("?")[0].partition("#")[0].rpartition("/")[0] + "/", {}
-                        )
-                    cache = relative
-                elif plain:
-                    cache = {}
-                else:
-                    continue
-                if plain not in cache:
-                    cache[plain] = self._look_up(base, plain)
-                    self._cached += 1
-                target = cache[plain]
-            found[target] = href
-        found.pop(None, None)
-        return found  # type: ignore[return-value]
-
-    def _look_up(self, base: str, href: str) -> Target | None:
-        # Most links to other sites are written just as they resolve.
-        known = self._targets.get(href.partition("://")[2].partition("/")[0].partition(":")[0])
-        if known and (target := known.get(href)):
-            return target
-        url = resolve(base, href)
-        return self.target(url) if url else None
-
-    def _route(self, site: Site, base: str, href: str, is_rendered: bool) -> Target | None:
-        """`#/...` and `#!...` name pages only on a site that is rendered."""
-        if (url := resolve(base, href, keep_routes=True)) is None:
+    def outlinks(self, site: Site, page: Page) -> Outlinks | None:
+        document = page.document
+        if document is None or page.nofollow:
             return None
-        host = host_of(url)
-        is_page = (is_rendered and host == site.host) or self._config.sites.of(host).render == "always"
-        return self.target(url if is_page else url.partition("#")[0])
+        found = self._cache_for(site).resolve(site.host, document, rendered=page.rendered)
+        anchors = [document.anchors.get(href, "") for href in found.values()] if document.anchors else []
+        return Outlinks(list(found), anchors, page.title or "", page.text or "")
 
-    def follow(self, ticket: Ticket, targets: Sequence[Target], anchors: Sequence[str] = (), priority: int = 0) -> None:
+    def follow(self, fetch: Fetch, links: Outlinks, *, priority: int, first_visit: bool) -> None:
         """Offer a page's links to the frontier."""
-        strategy, depth = self._control.strategy, ticket.depth + 1
-        count = len(targets)
+        strategy, depth = self._control.strategy, fetch.depth + 1
+        targets, anchors = links.targets, links.anchors
         if strategy.merge == "first":
             anchors = [anchor for anchor, each in zip(anchors, targets, strict=False) if each.depth > depth]
             targets = [each for each in targets if each.depth > depth]
         if not targets:
             return
-        scores = strategy.score_links(self.source(ticket, count), [each.url for each in targets], anchors)
+        source = _source(fetch, fetch.depth, len(links.targets), links.text, links.title)
+        scores = strategy.score_links(source, [each.url for each in targets], anchors)
         # A page's links count once, not on every visit.
-        adds = strategy.merge == "add" and ticket.changed is None
+        adds = strategy.merge == "add" and first_visit
         for target, score in zip(targets, scores, strict=True):
             if target.closed:
                 target.depth = 0
             else:
-                self.offer(ticket, target, Link(0, b"", depth, score=score, gain=score * adds), priority=priority)
+                link = Link(0, b"", depth, score=score, gain=score if adds else 0.0)
+                self._offer(fetch, target, link, priority, Kind.PAGE)
 
-    def source(self, ticket: Ticket, link_count: int, depth: int | None = None) -> Source:
-        reading, record = ticket.reading, ticket.record
-        queued = record is not None and record.status == Status.QUEUED
-        score = record.score - ticket.details.priority * PRIORITY_STEP if record and queued else 0.0
-        text, title = (reading.text or "", reading.title or "") if reading else ("", "")
-        return Source(
-            ticket.url, ticket.depth if depth is None else depth, score, sequence_now(), text, title, link_count
-        )
+    def add_sitemap(self, fetch: Fetch, sitemap: Sitemap, *, priority: int) -> None:
+        """Offer a sitemap's or a feed's entries, which are one link deep wherever it lies."""
+        strategy, cache, now = self._control.strategy, self._cache_for(fetch.site), time.time()
+        urls = [entry.url for entry in sitemap.entries]
+        anchors = [""] * len(urls) if strategy.needs_anchors else []
+        scores = strategy.score_links(_source(fetch, 0, len(urls)), urls, anchors)
+        trusted = not stamped_on_request([entry.lastmod for entry in sitemap.entries], fetch.download.started_at)
+        kind, depth = (Kind.SITEMAP, fetch.depth + 1) if sitemap.kind == "index" else (Kind.PAGE, 1)
+        for entry, score in zip(sitemap.entries, scores, strict=True):
+            link = Link(0, b"", depth, score=score)
+            if trusted and entry.lastmod and plausible_lastmod(entry.lastmod, now):
+                link.modified_at = min(entry.lastmod, now)
+            self._offer(fetch, cache.target(entry.url), link, priority, kind, listed=True)
 
-    def offer(
-        self, ticket: Ticket, target: Target, link: Link, *, priority: int = 0, kind: Kind = Kind.PAGE
-    ) -> Refusal | None:
+    def add_beside(self, fetch: Fetch, urls: Iterable[str], kind: Kind, depth: int) -> None:
+        """Sitemaps, feeds or assets: they go before other pages."""
+        cache = self._cache_for(fetch.site)
+        for url in urls:
+            target = cache.target(url)
+            if not target.beside:
+                self._offer(fetch, target, Link(0, b"", depth), 1, kind)
+                target.beside, target.depth = True, 0
+
+    def note_fetched(self, url: str, key: int) -> None:
+        target = self.cache.target(url)
+        target.closed, target.depth, target.key = True, 0, key
+
+    def widen_scope(self, url: str, *, redirected: bool) -> None:
+        """Take a URL that the user gave, or to which one leads, for a seed."""
+        scope = self._control.scope
+        if roots := scope.add_roots(scope.roots_of(url, redirected=redirected)):
+            self._outbox.appends[SCOPE_LOG] += [root.encode() for root in roots]
+            self._control.version += 1
+
+    def _offer(self, fetch: Fetch, target: Target, link: Link, priority: int, kind: Kind, listed: bool = False) -> None:
         """Complete a link that has its depth and its score, and send it unless it is refused."""
-        url, host, site = target.url, target.host, ticket.site
+        url, host, site = target.url, target.host, fetch.site
         details = Details(shorten(url, host), kind, priority=priority)
-        if host == site.host and ticket.record:
-            link.parent = ticket.record.key
+        if host == site.host and fetch.record:
+            link.parent = fetch.record.key
         else:
-            details.referrer = ticket.url
-        refusal = self.refuse(url, host, link.depth, kind, listed=ticket.details.kind == Kind.SITEMAP)
-        first_time = target.depth == _NEVER
+            details.referrer = fetch.url
+        refusal = self.refuse(url, host, link.depth, kind, listed=listed)
+        first_time = target.depth == NEVER_OFFERED
         target.depth = min(target.depth, link.depth)
         if refusal is None and host != site.host:
             self._count_domain_link(site, host)
@@ -179,13 +151,13 @@ class Links:
             details.kind, link.key = Kind.CHECK, check_key(url)
             self.send(url, host, link, details)
             target.closed = True
-            return None
+            return
         refusal = self.judge_and_send(url, host, link, details, refusal)
         target.key = link.key
         if refusal:
             target.closed = refusal.reason != Reason.TOO_DEEP
-            self._outbox.tallies[f"skipped/{refusal.reason}"] += first_time
-        return refusal
+            if first_time:
+                self._outbox.tallies[f"skipped/{refusal.reason}"] += 1
 
     def refuse(self, url: str, host: str, depth: int, kind: Kind, *, listed: bool = False) -> Refusal | None:
         """What the user ruled out. Sitemaps and a page's assets may lie anywhere."""
@@ -212,13 +184,14 @@ class Links:
         if refusal is None and verdict.refusal:
             refusal, link.group = verdict.refusal, verdict.group
         if refusal:
-            link.status, link.force = Status.PARKED if link.group else Status.REFUSED, False
+            link.status = Status.PARKED if link.group else Status.REFUSED
+            link.force = False
             details.reason, details.evidence = refusal
             if not link.group:
                 # Kept only to be explained, and a trap's URLs can be huge.
                 details.location, details.request = details.location[:500], b""
-        else:
-            details.priority -= verdict.demoted
+        elif verdict.demoted:
+            details.priority -= 1
         self.send(url, host, link, details)
         if verdict.variant and not refusal:
             details.reason, details.evidence = Reason.SAME_PAGE, "differs from a known URL only by a session ID"
@@ -236,26 +209,23 @@ class Links:
             if self.divert and self.divert(url, host, link):
                 return
             site = self._sites.get(host)
-            if site and (link.score > site.lowest_score or link.gain or link.force):
-                site.stale = True
+            if site and (link.score > site.queue.lowest_score or link.gain or link.force):
+                site.queue.stale = True
         self._outbox.add(host, link)
-
-    def add_beside(self, ticket: Ticket, urls: Iterable[str], kind: Kind, depth: int | None = None) -> None:
-        """Sitemaps, feeds or assets: they go before other pages, and by default are as deep as the page."""
-        depth = ticket.depth if depth is None else depth
-        for url in urls:
-            target = self.target(url)
-            if not target.beside:
-                self.offer(ticket, target, Link(0, b"", depth), priority=1, kind=kind)
-                target.beside, target.depth = True, 0
-
-    def note_fetched(self, ticket: Ticket) -> None:
-        target = self.target(ticket.url)
-        target.closed, target.depth = True, 0
-        target.key = ticket.record.key if ticket.record else target.key
 
     def _count_domain_link(self, site: Site, host: str) -> None:
         pair = (site.domain.name, registered_domain(host))
-        if pair[0] != pair[1] and pair not in self._domain_links:
-            self._domain_links.add(pair)
+        if pair[0] != pair[1] and self.cache.is_new_domain_link(pair):
             self._outbox.domain_links.add(pair)
+
+
+def own_score(fetch: Fetch) -> float:
+    """What the strategy gave a URL that was queued, without its priority."""
+    record = fetch.record
+    if record is None or record.status != Status.QUEUED:
+        return 0.0
+    return record.score - fetch.details.priority * PRIORITY_STEP
+
+
+def _source(fetch: Fetch, depth: int, link_count: int, text: str = "", title: str = "") -> Source:
+    return Source(fetch.url, depth, own_score(fetch), sequence_now(), text, title, link_count)

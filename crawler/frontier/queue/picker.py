@@ -1,4 +1,4 @@
-"""Chooses a site's next fetch, and settles the URLs on the way that must not be fetched.
+"""Chooses a site's next fetch, and on the way skips the URLs that must not be fetched.
 
 Invariant: every URL that was not fetched has a named reason.
 """
@@ -7,18 +7,15 @@ import logging
 from collections.abc import Callable
 
 from msgspec.structs import replace
-from scrapy.exceptions import IgnoreRequest
 
 from crawler.config import Config
 from crawler.content.urls import origin_of
 from crawler.frontier.queue.links import Links
-from crawler.frontier.sites.failures import SiteDown
-from crawler.frontier.sites.site import Site
-from crawler.frontier.sites.ticket import Ticket
+from crawler.frontier.sites.site import Fetch, Site
 from crawler.frontier.state.clock import RunClock
 from crawler.frontier.state.control import Control
 from crawler.frontier.state.outbox import Outbox
-from crawler.model import PRIORITY_STEP, Ack, Kind, Link, Status, pack
+from crawler.model import PRIORITY_STEP, Ack, Kind, Link, Record, Status, pack
 from crawler.policy.robots import Robots
 from crawler.reasons import Reason, Refusal
 
@@ -27,184 +24,191 @@ logger = logging.getLogger(__name__)
 # A fetch that was announced this often and never ended runs with no other such fetch; then it is set aside.
 _STRIKES_TO_ISOLATE, _STRIKES_TO_SET_ASIDE = 2, 4
 _MAX_GIVEN_UP = 100
+_MAX_FULL_DOMAINS = 10_000
 _MAY_BE_LIFTED = (Reason.ROBOTS, Reason.KILLS_WORKER, Reason.BLOCKED, Reason.DENIED, Reason.OTHER_SHARD)
+_NO_RULES = Robots.parse(b"", "crawler")
 
 
 class Picker:
-    def __init__(self, config: Config, control: Control, links: Links, outbox: Outbox, clock: RunClock) -> None:
-        self._config, self._control, self._links, self._outbox, self._clock = config, control, links, outbox, clock
-        self._token = config.robots_token
-        self._isolated: Ticket | None = None
-        self.disown: Callable[[Ticket], Refusal | None] | None = None  # asked before any stored URL is fetched
-        self.full_domains: set[str] = set()
-        self.awaited: set[Ticket] = set()  # pages whose sites do nothing until their links are stored
+    """Holds each URL against blocks, budgets, trap rules, outages and robots.txt just before it would be sent."""
 
-    def pick(self, site: Site) -> Ticket | None:
-        """The next fetch. One with a `doom` only has to be reported, and sends nothing."""
-        while site.may_start and (ticket := site.extras.popleft() if site.extras else self._take(site)):
-            if ticket.refusal:
-                return ticket
-            origin = origin_of(ticket.url)
-            outage = site.state.outages.get(origin)
+    def __init__(self, config: Config, control: Control, links: Links, outbox: Outbox, clock: RunClock) -> None:
+        self._config = config
+        self._control = control
+        self._links = links
+        self._outbox = outbox
+        self._clock = clock
+        self._token = config.robots_token
+        self._isolated: Fetch | None = None
+        self._awaited: set[Fetch] = set()  # pages whose sites do nothing until their links are stored
+        self.disown: Callable[[Fetch], Refusal | None] | None = None  # asked before any stored URL is fetched
+        self.full_domains: set[str] = set()
+
+    def pick(self, site: Site) -> Fetch | None:
+        """The next fetch. One with a `refusal` sends nothing, and is only for its errback to hear of."""
+        while site.may_start and (fetch := self._next(site)):
+            if fetch.refusal:
+                return fetch
+            origin = origin_of(fetch.url)
+            outage = site.health.outage(origin)
             if outage and self._clock.is_this_run(outage.since):
-                if self._give_up(ticket, outage.error):
-                    return ticket
+                if self._give_up(fetch, outage.error):
+                    return fetch
                 continue
             robots = self._robots(site, origin)
             if robots is None:
-                site.extras.appendleft(ticket)
-                if site.downloads:
+                site.queue.ahead.appendleft(fetch)
+                return None if site.running else site.queue.robots_fetch(origin)
+            if robots.allows(fetch.url) or (fetch.request and fetch.request.meta.get("dont_obey_robotstxt")):
+                if site.suspects.is_careful and fetch.record and not self._is_announced(fetch, fetch.record.key):
                     return None
-                errand = Ticket(f"{origin}/robots.txt", robots_for=origin)
-                errand.site = site
-                return errand
-            if robots.allows(ticket.url) or (ticket.request and ticket.request.meta.get("dont_obey_robotstxt")):
-                if site.state.careful_pages and ticket.record and not self._announce(ticket, ticket.record.key):
-                    return None
-                site.given_up = 0
-                return ticket
-            refusal = Refusal(Reason.ROBOTS, f"disallowed for {self._token} by {origin}/robots.txt")
-            if ticket.record is None or ticket.details.kind == Kind.REQUEST:
-                ticket.refusal, ticket.doom = refusal, IgnoreRequest("Forbidden by robots.txt")
-                return ticket
-            self.skip(ticket, refusal)
+                site.health.given_up = 0
+                return fetch
+            if self._refuse(fetch, Refusal(Reason.ROBOTS, f"disallowed for {self._token} by {origin}/robots.txt")):
+                return fetch
         return None
 
-    def _take(self, site: Site) -> Ticket | None:
-        while record := site.take():
-            ticket = site.open[record.key] = Ticket.of(site, record)
-            refusal = self._control.blocks(ticket.url) or (record.depth and self._control.scope.denies(ticket.url))
-            if refusal and ticket.details.kind == Kind.REQUEST:
-                # Its errback must hear of it.
-                ticket.refusal, ticket.doom = refusal, IgnoreRequest(" ".join(refusal))
-                return ticket
-            if refusal := refusal or (self.disown and self.disown(ticket)):
-                self.skip(ticket, refusal)
-            elif ticket.past.first_visit_at or ticket.details.attempts or self._admits(ticket, record.key):
-                return ticket
+    def _next(self, site: Site) -> Fetch | None:
+        if site.queue.ahead:
+            return site.queue.ahead.popleft()
+        while fetch := site.queue.take():
+            if refusal := self._control.blocks(fetch.url) or (fetch.depth and self._control.scope.denies(fetch.url)):
+                if self._refuse(fetch, refusal):
+                    return fetch
+            elif self.disown and (refusal := self.disown(fetch)):
+                self.skip(fetch, refusal)
+            elif fetch.past.first_visit_at or fetch.details.attempts or self._admits(fetch):
+                return fetch
         return None
 
-    def _admits(self, ticket: Ticket, key: int) -> bool:
+    def _refuse(self, fetch: Fetch, refusal: Refusal) -> bool:
+        """True for a spider's own request, whose errback must hear of it. The others are skipped here."""
+        if fetch.record is None or fetch.details.kind == Kind.REQUEST:
+            fetch.refusal = refusal
+            return True
+        self.skip(fetch, refusal)
+        return False
+
+    def _admits(self, fetch: Fetch) -> bool:
         """A first visit must fit the domain's budget, and the rules that were learned while it waited."""
-        site, details = ticket.site, ticket.details
+        domain, details, budget = fetch.site.domain, fetch.details, fetch.site.config.domain_page_budget
+        assert fetch.record
         if details.redirects:
             return True
-        if 0 < site.config.domain_page_budget <= site.domain.pages:
-            evidence = f"{site.domain.name} has had its {site.config.domain_page_budget:,} pages (DOMAIN_PAGE_BUDGET)"
-            if site.domain.name not in self.full_domains and len(self.full_domains) < 10_000:
-                self.full_domains.add(site.domain.name)
+        if 0 < budget <= domain.pages:
+            evidence = f"{domain.name} has had its {budget:,} pages (DOMAIN_PAGE_BUDGET)"
+            if domain.name not in self.full_domains and len(self.full_domains) < _MAX_FULL_DOMAINS:
+                self.full_domains.add(domain.name)
                 logger.warning("%s", evidence)
-            self.skip(ticket, Refusal(Reason.BUDGET, evidence))
+            self.skip(fetch, Refusal(Reason.BUDGET, evidence))
             return False
         if details.kind in (Kind.PAGE, Kind.REQUEST):
-            if ticket.depth and details.judged and not self._passes_rules(ticket, key):
+            if fetch.depth and details.judged and not self._passes_rules(fetch, fetch.record):
                 return False
-            site.domain.pages += 1
-            self._outbox.domain_pages[site.domain.name] += 1
+            domain.pages += 1
+            self._outbox.domain_pages[domain.name] += 1
         return True
 
-    def _passes_rules(self, ticket: Ticket, key: int) -> bool:
-        site, record = ticket.site, ticket.record
-        assert record
-        verdict = site.judge.judge(ticket.url)
+    def _passes_rules(self, fetch: Fetch, record: Record) -> bool:
+        site, queue, details = fetch.site, fetch.site.queue, fetch.details
+        verdict = site.judge.judge(fetch.url)
+        unprioritised = record.score - details.priority * PRIORITY_STEP
         if verdict.refusal:
-            self.skip(ticket, verdict.refusal, verdict.group)
-        elif verdict.key != key:
-            details = replace(ticket.details, referrer=ticket.referrer or "", reason="", evidence="")
-            link = Link(0, b"", record.depth, score=record.score - details.priority * PRIORITY_STEP)
-            self._links.judge_and_send(ticket.url, site.host, link, details)
-            group = verdict.variant[1] if verdict.variant and verdict.variant[0] == key else 0
-            self.skip(ticket, Refusal(Reason.SAME_PAGE, "its key changed when a rule was learned or withdrawn"), group)
-        elif verdict.demoted and ticket.details.priority >= 0 and (site.queued or not site.exhausted):
-            score = record.score - (ticket.details.priority + 1) * PRIORITY_STEP
-            details = replace(ticket.details, priority=-1)
-            site.acks.append(Ack(key, Status.QUEUED, score, details=pack(details)))
-            site.stale = True
-            del site.open[key]
+            self.skip(fetch, verdict.refusal, verdict.group)
+        elif verdict.key != record.key:
+            moved = replace(details, referrer=fetch.referrer or "", reason="", evidence="")
+            self._links.judge_and_send(fetch.url, site.host, Link(0, b"", record.depth, score=unprioritised), moved)
+            group = verdict.variant[1] if verdict.variant and verdict.variant[0] == record.key else 0
+            self.skip(fetch, Refusal(Reason.SAME_PAGE, "its key changed when a rule was learned or withdrawn"), group)
+        elif verdict.demoted and details.priority >= 0 and (queue.queued or not queue.exhausted):
+            demoted = pack(replace(details, priority=-1))
+            site.pending.acks.append(Ack(record.key, Status.QUEUED, unprioritised - PRIORITY_STEP, details=demoted))
+            queue.stale = True
+            del queue.open[record.key]
         elif verdict.demoted and record.status == Status.QUEUED and self._expects_better_links(site):
-            # On a fast site a trap would outrun them. The hand is filled again once they are stored.
-            site.queued.clear()
-            site.exhausted = True
-            del site.open[key]
+            # On a fast site a trap would outrun them. The queue is filled again once they are stored.
+            queue.queued.clear()
+            queue.exhausted = True
+            del queue.open[record.key]
         else:
             if verdict.variant:
                 # This very URL need not be fetched again if its rule is withdrawn.
-                alias = pack(replace(ticket.details, reason=Reason.SAME_PAGE))
+                alias = pack(replace(details, reason=Reason.SAME_PAGE))
                 self._outbox.add(site.host, Link(verdict.variant[0], alias, record.depth, status=Status.SKIPPED))
             return True
         return False
 
     def _expects_better_links(self, site: Site) -> bool:
-        being_read = [each for each in site.open.values() if each.status and each.details.priority >= 0]
-        self.awaited.update(being_read)
-        return bool(being_read) or (site.stale and site.taken > 1)
+        queue = site.queue
+        being_read = [each for each in queue.open.values() if each.download.status and each.details.priority >= 0]
+        self._awaited.update(being_read)
+        return bool(being_read) or (queue.stale and queue.taken > 1)
 
     def _robots(self, site: Site, origin: str) -> Robots | None:
         if not site.config.robotstxt_obey:
             return _NO_RULES
-        stored = site.state.robots.get(origin)
-        if stored is None or stored.token != self._token:
-            return None
-        # A copy is used at least once, or a site whose delay exceeds the maximum age would never be crawled.
-        if stored.used and self._clock.now() - stored.fetched_at > self._config.robotstxt_max_age:
-            return None
-        stored.used = True
-        if origin not in site.robots:
-            site.robots[origin] = Robots.parse(stored.text.encode(), self._token)
-            site.crawl_delay = max(site.crawl_delay, site.robots[origin].crawl_delay or 0.0)
-        return site.robots[origin]
+        return site.robots.current(origin, self._token, self._clock.now() - self._config.robotstxt_max_age)
 
-    def _give_up(self, ticket: Ticket, error: str) -> bool:
+    def _give_up(self, fetch: Fetch, error: str) -> bool:
         """True if someone expects to hear of this URL; the others just wait for the next run."""
-        site = ticket.site
-        if ticket.record and ticket.details.kind != Kind.REQUEST:
-            site.given_up += 1
-            if site.given_up >= _MAX_GIVEN_UP:
-                site.leaving, site.rest = True, self._clock.next_run_in
-            if ticket.depth and not ticket.details.attempts and ticket.details.kind != Kind.CHECK:
-                self.skip(ticket, Refusal(Reason.UNREACHABLE, error))
+        site, details, refusal = fetch.site, fetch.details, Refusal(Reason.UNREACHABLE, error)
+        if fetch.record and details.kind != Kind.REQUEST:
+            site.health.given_up += 1
+            if site.health.given_up >= _MAX_GIVEN_UP:
+                site.lease.leaving, site.lease.rest = True, self._clock.next_run_in
+            if fetch.depth and not details.attempts and details.kind != Kind.CHECK:
+                self.skip(fetch, refusal)
                 return False
-        ticket.doom = SiteDown(error)
+        fetch.refusal = refusal
         return True
 
-    def _announce(self, ticket: Ticket, key: int) -> bool:
-        """After a holder died, the store learns of each fetch first, so that a URL that kills workers is found out."""
-        site = ticket.site
-        if ticket.announced:
+    def _is_announced(self, fetch: Fetch, key: int) -> bool:
+        """Whether the store knows that this fetch is about to start. If not, it is told, or the URL is set aside."""
+        site, suspects = fetch.site, fetch.site.suspects
+        if suspects.announced == key:
             return True
-        strikes = site.state.suspects.get(key, 0)
+        strikes = suspects.strikes(key)
         if strikes >= _STRIKES_TO_SET_ASIDE:
-            logger.warning("Setting %s aside: %d workers in a row died while fetching it", ticket.url, strikes)
-            del site.state.suspects[key]
-            self.skip(ticket, Refusal(Reason.KILLS_WORKER, f"{strikes} workers in a row died while fetching it"))
+            logger.warning("Setting %s aside: %d workers in a row died while fetching it", fetch.url, strikes)
+            suspects.forget(key)
+            self.skip(fetch, Refusal(Reason.KILLS_WORKER, f"{strikes} workers in a row died while fetching it"))
             return False
-        site.extras.appendleft(ticket)
-        other = self._isolated
-        busy = other and other.record and other.site.token and other.record.key in other.site.open
-        if any(each.announced for each in site.open.values()) or (strikes >= _STRIKES_TO_ISOLATE and busy):
+        site.queue.ahead.appendleft(fetch)
+        if suspects.announced in site.queue.open:
             return False
         if strikes >= _STRIKES_TO_ISOLATE:
-            self._isolated = ticket
-        site.state.suspects[key] = strikes + 1
-        site.announcing, site.announced_in_batch, site.save_now = ticket, False, True
+            if self._isolated and _is_under_way(self._isolated):
+                return False
+            self._isolated = fetch
+        suspects.announce(key)
         return False
 
-    def skip(self, ticket: Ticket, refusal: Refusal, group: int = 0) -> None:
-        site, record = ticket.site, ticket.record
+    def close(self, fetch: Fetch, key: int) -> None:
+        """A fetch that was picked has ended, however that was."""
+        site = fetch.site
+        site.queue.open.pop(key, None)
+        site.suspects.fetch_ended(key)
+        if fetch in self._awaited:
+            self._awaited.remove(fetch)
+            site.queue.stale = True
+
+    def skip(self, fetch: Fetch, refusal: Refusal, group: int = 0) -> None:
+        """Take a URL out of the queue unfetched. With a group, it is parked."""
+        site, record = fetch.site, fetch.record
         assert record
-        logger.debug("Skipped %s: %s (%s)", ticket.url, *refusal)
-        details = replace(ticket.details, reason=refusal.reason, evidence=refusal.evidence, attempts=0)
+        logger.debug("Skipped %s: %s (%s)", fetch.url, *refusal)
+        details = replace(fetch.details, reason=refusal.reason, evidence=refusal.evidence, attempts=0)
         status = Status.PARKED if group else Status.SKIPPED
-        due_in = self._second_chance_in(ticket, refusal.reason)
+        due_in = self._second_chance_in(fetch, refusal.reason)
         # Its score as a revisit is the highest, so that pages which failed cannot keep it waiting again.
-        site.acks.append(Ack(record.key, status, 1.0, due_in, group, pack(details)))
-        site.open.pop(record.key, None)
+        site.pending.acks.append(Ack(record.key, status, 1.0, due_in, group, pack(details)))
+        site.queue.open.pop(record.key, None)
         if record.status != Status.SKIPPED:
             self._outbox.tallies[f"skipped/{refusal.reason}"] += 1
 
-    def _second_chance_in(self, ticket: Ticket, reason: Reason) -> float | None:
-        config = ticket.site.config
-        if reason == Reason.PRIVATE_ADDRESS and ticket.details.kind == Kind.REQUEST and ticket.request:
+    def _second_chance_in(self, fetch: Fetch, reason: Reason) -> float | None:
+        config = fetch.site.config
+        if reason == Reason.PRIVATE_ADDRESS and fetch.details.kind == Kind.REQUEST and fetch.request:
             return None  # its spider has heard of the failure, and has moved on
         if reason in (Reason.BUDGET, Reason.UNREACHABLE, Reason.PRIVATE_ADDRESS):
             return self._clock.next_run_in
@@ -213,4 +217,5 @@ class Picker:
         return None
 
 
-_NO_RULES = Robots.parse(b"", "crawler")
+def _is_under_way(fetch: Fetch) -> bool:
+    return bool(fetch.record and fetch.site.lease.token and fetch.record.key in fetch.site.queue.open)

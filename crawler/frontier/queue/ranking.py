@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from crawler.errors import CrawlError
-from crawler.frontier.queue.links import Target
+from crawler.frontier.queue.link_cache import Target
 from crawler.frontier.sites.site import Site
 from crawler.frontier.state.control import Control
 from crawler.frontier.state.outbox import Outbox
@@ -53,8 +53,13 @@ def scores_from_graph(graph: Graph, scores: Scores, records: Sequence[Record]) -
 
 
 class Ranking:
+    """Logs each page's links, and scores the whole queue again when the graph has grown by a tenth."""
+
     def __init__(self, control: Control, outbox: Outbox, sites: dict[str, Site], thread: StoreThread) -> None:
-        self._control, self._outbox, self._sites, self._thread = control, outbox, sites, thread
+        self._control = control
+        self._outbox = outbox
+        self._sites = sites
+        self._thread = thread
         self._entries: list[bytes] = []
         self._pages_since = 0
         self._rescored: str | None = None
@@ -69,7 +74,7 @@ class Ranking:
         """Call after a batch was stored."""
         if self._rescored != (rescored := self._control.meta.get(RESCORED)):
             self._rescored = rescored
-            self._drop_hands()
+            self._refill_queues()
         strategy = self._control.strategy
         grown = self._pages_since >= max(_FIRST_RESCORE_PAGES, _GROWTH * len(self._entries))
         if grown and strategy.needs_graph and (self._running is None or self._running.done()):
@@ -96,11 +101,11 @@ class Ranking:
 
             while strategy is self._control.strategy and await self._thread.call(write_some):
                 pass
-            self._drop_hands()
+            self._refill_queues()
 
-    def _drop_hands(self) -> None:
+    def _refill_queues(self) -> None:
         for site in self._sites.values():
-            site.stale = True
+            site.queue.stale = True
 
     def stop(self) -> None:
         if self._running:

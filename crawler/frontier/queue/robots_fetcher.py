@@ -13,20 +13,20 @@ from crawler.config import Config
 from crawler.content.urls import host_of, resolve
 from crawler.frontier.queue.links import Links
 from crawler.frontier.queue.redirects import location_of
-from crawler.frontier.sites.failures import Interrupted, describe, is_connection_failure
+from crawler.frontier.sites.failures import Interrupted, describe
 from crawler.frontier.sites.gate import Gate
-from crawler.frontier.sites.health import forget_oldest, note_failure, note_success
-from crawler.frontier.sites.ticket import Ticket
+from crawler.frontier.sites.health import ServerFault, asked_wait
+from crawler.frontier.sites.site import Fetch
 from crawler.frontier.state.clock import RunClock
 from crawler.frontier.state.control import Control
-from crawler.frontier.state.stored import StoredRobots
+from crawler.frontier.state.tasks import BackgroundTasks
 from crawler.model import Kind
 from crawler.net.errors import PrivateAddress
 from crawler.net.handler import START_IS_ENOUGH
 from crawler.policy.robots import Robots
 
-# The meta key of a request that belongs to another's turn at the gate. Its value is that ticket, or None.
-WITHIN_TURN = "crawler_within_turn"
+# The meta key of a request that goes out in another fetch's slot. Its value is that fetch, or None.
+WITHIN_SLOT = "crawler_within_slot"
 GUESSED_SITEMAP = "/sitemap.xml"
 
 _MAX_HOPS = 5
@@ -35,6 +35,8 @@ _MAX_SITEMAPS = 1_000
 
 
 class RobotsFetcher:
+    """Downloads robots.txt in a slot of its site, and keeps the answer with the site."""
+
     def __init__(
         self,
         config: Config,
@@ -44,35 +46,38 @@ class RobotsFetcher:
         clock: RunClock,
         download: Callable[[Request], Awaitable[Response]],
     ) -> None:
-        self._config, self._control, self._gate, self._links, self._clock = config, control, gate, links, clock
+        self._config = config
+        self._control = control
+        self._gate = gate
+        self._links = links
+        self._clock = clock
         self._download = download
         self.finds_sitemaps = False
-        self._running: set[asyncio.Task[None]] = set()
+        self._running = BackgroundTasks()
 
-    def start(self, ticket: Ticket) -> None:
-        task = asyncio.create_task(self._fetch(ticket))
-        self._running.add(task)
-        task.add_done_callback(self._running.discard)
+    def start(self, fetch: Fetch) -> None:
+        self._running.start(self._fetch(fetch))
 
-    async def _fetch(self, ticket: Ticket) -> None:
+    async def _fetch(self, fetch: Fetch) -> None:
         pause = 0.0
         try:
-            response = await self._follow(ticket.url, ticket, {})
+            response = await self._follow(fetch.url, fetch, {})
             if response is not None and _is_unavailable(response):
                 error = f"robots.txt gave HTTP {response.status}"
-                pause = note_failure(ticket, self._clock, error, response, connected=True)
+                pause = self._note_failure(fetch, ServerFault(error, False, asked_wait=asked_wait(response)))
             else:
-                note_success(ticket)
-                self._keep(ticket, _rules_in(response))
+                fetch.site.health.note_success(fetch.robots_for)
+                self._keep(fetch, _rules_in(response))
         except Interrupted:
             pass
         except Exception as error:
-            ticket.seconds = ticket.seconds or 0.0
-            connected = not is_connection_failure(error)
-            pause = note_failure(ticket, self._clock, describe(error), None, connected=connected)
+            pause = self._note_failure(fetch, ServerFault(describe(error), False))
         finally:
-            self._gate.leave(ticket, pause=pause)
+            self._gate.leave(fetch, pause=pause)
             self._gate.need_store()
+
+    def _note_failure(self, fetch: Fetch, fault: ServerFault) -> float:
+        return fetch.site.health.note_failure(fetch.robots_for, fault, 0, self._clock.now())
 
     async def fetch_unleased(self, origin: str, meta: dict[str, Any]) -> Robots | None:
         """For a host that a rendered page loads from. None if it cannot be had, which forbids everything."""
@@ -84,9 +89,9 @@ class RobotsFetcher:
             return None
         return Robots.parse(_rules_in(response), self._config.robots_token)
 
-    async def _follow(self, url: str, ticket: Ticket | None, meta: dict[str, Any]) -> Response | None:
+    async def _follow(self, url: str, fetch: Fetch | None, meta: dict[str, Any]) -> Response | None:
         """None where there is no robots.txt to be had, which allows everything."""
-        meta = {**meta, WITHIN_TURN: ticket, "download_maxsize": _MAX_DOWNLOAD_BYTES, "verbatim_url": True}
+        meta = {**meta, WITHIN_SLOT: fetch, "download_maxsize": _MAX_DOWNLOAD_BYTES, "verbatim_url": True}
         meta["download_warnsize"] = 0
         meta |= dict.fromkeys(
             ("dont_redirect", "dont_retry", "dont_obey_robotstxt", "dont_cache", START_IS_ENOUGH), True
@@ -101,26 +106,22 @@ class RobotsFetcher:
             if location is None or (target := resolve(url, location)) is None:
                 return response
             url = target
-            if ticket and host_of(url) == (site := ticket.site).host:
-                until = monotonic() + self._gate.delay_after(site, ticket.seconds or 0.0)
-                while monotonic() < until and self._gate.may_send(site):
+            if fetch and host_of(url) == fetch.site.host:
+                until = monotonic() + self._gate.delay_after(fetch)
+                while monotonic() < until and self._gate.may_send(fetch.site):
                     await asyncio.sleep(min(0.1, until - monotonic()))
         return None
 
-    def _keep(self, ticket: Ticket, body: bytes) -> None:
-        site, origin, token = ticket.site, ticket.robots_for, self._config.robots_token
-        robots = site.robots[origin] = Robots.parse(body, token)
-        site.state.robots[origin] = StoredRobots(robots.text, token, self._clock.now())
-        forget_oldest(site.state.robots)
-        forget_oldest(site.robots)
-        site.crawl_delay = max(each.crawl_delay or 0.0 for each in site.robots.values())
-        site.save_now = True
+    def _keep(self, fetch: Fetch, body: bytes) -> None:
+        site, origin, token = fetch.site, fetch.robots_for, self._config.robots_token
+        robots = Robots.parse(body, token)
+        site.robots.keep(origin, robots, token, self._clock.now())
         scope = self._control.scope
         if self.finds_sitemaps and scope.options.mode != "seeds" and scope.covers_host(site.host):
-            sitemaps = [url for listed in robots.sitemaps[:_MAX_SITEMAPS] if (url := resolve(ticket.url, listed))]
+            sitemaps = [url for listed in robots.sitemaps[:_MAX_SITEMAPS] if (url := resolve(fetch.url, listed))]
             if scope.is_root(site.host) and robots.allows(origin + GUESSED_SITEMAP):
                 sitemaps.append(origin + GUESSED_SITEMAP)
-            self._links.add_beside(ticket, sitemaps, Kind.SITEMAP)
+            self._links.add_beside(fetch, sitemaps, Kind.SITEMAP, 0)
 
 
 def _is_unavailable(response: Response) -> bool:

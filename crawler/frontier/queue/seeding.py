@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterable
 
 from crawler.config import Config
 from crawler.content.urls import host_of, split_credentials
-from crawler.frontier.sites.site import detectors_of
 from crawler.frontier.state.control import Control
 from crawler.model import PRIORITY_STEP, Details, Link, pack, shorten
-from crawler.policy.waste.site import judge_url
+from crawler.policy.waste import detectors_of, judge_url
 from crawler.store.base import SCOPE_LOG
 from crawler.store.batch import Batch
 

@@ -7,7 +7,7 @@ from crawler.errors import StoreUnavailable
 from crawler.frontier.frontier import Frontier
 from crawler.frontier.sharding.forwarding import Forwarding
 from crawler.frontier.sharding.passing import Passed, admit
-from crawler.frontier.sites.ticket import Ticket
+from crawler.frontier.sites.site import Fetch
 from crawler.model import PRIORITY_STEP, Details, Link, pack, unpack_details
 from crawler.policy.shards import Shard
 from crawler.reasons import Refusal
@@ -22,6 +22,8 @@ _GUEST_PRIORITY = -100
 
 
 class Crossover(Forwarding):
+    """The mode in which a shard follows links into other parts itself, last."""
+
     def __init__(self, frontier: Frontier, shard: Shard) -> None:
         super().__init__(frontier, shard)
         self._is_crossing = False
@@ -45,7 +47,7 @@ class Crossover(Forwarding):
     def _refuse(self, host: str, link: Link, details: Details, owner: int) -> None:
         """It is only put off."""
 
-    def _disown(self, ticket: Ticket) -> Refusal | None:
+    def _disown(self, fetch: Fetch) -> Refusal | None:
         return None
 
     async def run(self) -> None:
@@ -64,12 +66,12 @@ class Crossover(Forwarding):
             return start, store.read_log(_LOG, start, _LINKS_PER_READ)
 
         frontier = self._frontier
-        start, rows = await frontier.thread.call(read)
+        start, rows = await frontier.call_store(read)
         if not rows:
             return False
         self._is_crossing, self._is_idle = True, False
         for passed in filter(None, (Passed.from_row(row.decode()) for row in rows)):
             admit(frontier, passed)
-        await frontier.sync.stored()
-        await frontier.thread.call(lambda store: store.set_meta({_CURSOR: str(start + len(rows))}))
+        await frontier.stored()
+        await frontier.call_store(lambda store: store.set_meta({_CURSOR: str(start + len(rows))}))
         return True

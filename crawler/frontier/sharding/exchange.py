@@ -28,6 +28,8 @@ _FILES_PER_LOOK = 20
 
 
 class Exchange(Forwarding):
+    """The mode in which shards send each other their links."""
+
     def __init__(self, frontier: Frontier, shard: Shard) -> None:
         config, self._output = frontier.config, frontier.output
         default = config.crawl_dir / f"{config.crawl_name.removesuffix(f'-shard{shard.number}')}-exchange"
@@ -72,7 +74,7 @@ class Exchange(Forwarding):
         idle = self._is_idle and not files
         if self._mail.has_unposted and (idle or monotonic() - self._posted_at > _POST_SECONDS):
             # On the store's thread, which writes the spool.
-            await self._frontier.thread.call(lambda store: self._mail.post())
+            await self._frontier.call_store(lambda store: self._mail.post())
             self._posted_at = monotonic()
         await asyncio.to_thread(self._peers.say, idle=idle)
         if files:
@@ -88,7 +90,7 @@ class Exchange(Forwarding):
                 self._frontier.outbox.tallies["shard/received"] += len(links)
                 for passed in links:
                     admit(self._frontier, passed)
-        await self._frontier.sync.stored()
+        await self._frontier.stored()
         for path in taken:
             await asyncio.to_thread(path.unlink, missing_ok=True)
 

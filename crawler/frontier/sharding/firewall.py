@@ -6,7 +6,7 @@ from crawler.content.urls import host_of, origin_of
 from crawler.frontier.frontier import Frontier
 from crawler.frontier.queue.robots_fetcher import GUESSED_SITEMAP
 from crawler.frontier.sharding.passing import Passed, admit
-from crawler.frontier.sites.ticket import Ticket
+from crawler.frontier.sites.site import Fetch
 from crawler.model import Details, Kind, Link, Status, pack, unpack_details
 from crawler.policy.shards import Shard
 from crawler.reasons import Reason, Refusal
@@ -67,13 +67,13 @@ class Firewall:
     def _refusal(self, owner: int) -> Refusal:
         return Refusal(Reason.OTHER_SHARD, f"it belongs to shard {owner}/{self._shard.count}")
 
-    def _disown(self, ticket: Ticket) -> Refusal | None:
-        owner, details = self._shard.owner(ticket.url, ticket.site.host), ticket.details
+    def _disown(self, fetch: Fetch) -> Refusal | None:
+        owner, details = self._shard.owner(fetch.url, fetch.site.host), fetch.details
         if owner == self._shard.number or self._keeps(details.kind):
             return None
-        assert ticket.record
-        passed = Passed(ticket.url, ticket.depth, details.kind, ticket.referrer or "", details.redirects)
-        self._pass_on(passed, Link(ticket.record.key, b""))
+        assert fetch.record
+        passed = Passed(fetch.url, fetch.depth, details.kind, fetch.referrer or "", details.redirects)
+        self._pass_on(passed, Link(fetch.record.key, b""))
         return self._refusal(owner)
 
     def _pass_on(self, passed: Passed, link: Link) -> None:

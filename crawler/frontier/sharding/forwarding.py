@@ -20,6 +20,8 @@ _RECEIPT = pack(Details("*", reason=Reason.OTHER_SHARD))
 
 
 class Forwarding(Firewall, ABC):
+    """What the modes that keep a link for later have in common."""
+
     def __init__(self, frontier: Frontier, shard: Shard) -> None:
         super().__init__(frontier, shard)
         self._found: list[tuple[Passed, Link]] = []

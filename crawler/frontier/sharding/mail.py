@@ -22,6 +22,8 @@ _LINKS_PER_SPOOL = 10_000
 
 
 class Mail:
+    """One shard's access to the exchange folder: its spool, and the files that wait for each shard."""
+
     def __init__(self, shard: Shard, folder: Path, spools: Path) -> None:
         self._shard, self.folder, self._spools = shard, folder, spools
         self._spool: BinaryIO | None = None

@@ -19,6 +19,8 @@ _MAX_DEPTH = 65_535
 
 
 class Passed(NamedTuple):
+    """A link that belongs to another shard."""
+
     url: str
     depth: int
     kind: Kind
@@ -48,7 +50,7 @@ def admit(frontier: Frontier, passed: Passed) -> None:
     refusal = links.refuse(url, host, depth, judged_as, listed=True)
     if kind == Kind.PAGE and (not depth or (refusal and refusal.reason == Reason.OUT_OF_SCOPE)):
         # The sender knows of seeds, or of their redirects, that this shard has not met.
-        frontier.redirects.widen_scope(url)
+        links.widen_scope(url, redirected=True)
         refusal = links.refuse(url, host, depth, judged_as, listed=True)
     score = lone_link_score(strategy, url, depth, referrer, sequence_now())
     link = Link(0, b"", depth, score=score, gain=score * (strategy.merge == "add" and depth > 0))

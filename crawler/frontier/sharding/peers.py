@@ -19,11 +19,15 @@ _START_SECONDS = 5.0  # for the other shards to show a first sign of life
 
 @dataclass(slots=True)
 class _Heard:
+    """Another shard's latest note, and when it changed."""
+
     note: list[str]  # idle or busy, the number of times that it took up work, and a heartbeat
     alive_until: float
 
 
 class Peers:
+    """Leaves this shard's note in the exchange folder, and reads the others'."""
+
     def __init__(self, shard: Shard, mail: Mail, patience_seconds: float) -> None:
         self._shard, self._mail, self._patience_seconds = shard, mail, patience_seconds
         self._folder = mail.folder / "running"

@@ -8,6 +8,7 @@ from scrapy.utils.misc import load_object
 
 from crawler.errors import InputError
 from crawler.net.errors import CertificateError
+from crawler.reasons import Reason, Refusal
 
 _TWISTED_HANDLER = "scrapy.core.downloader.handlers.http11"
 
@@ -20,8 +21,11 @@ class SiteDown(Exception):
     """The request was not sent, since its server has stopped answering."""
 
 
-class Unchanged(IgnoreRequest):
-    """A revisit found the page as it was, so the spider need not see it."""
+def refusal_error(refusal: Refusal) -> Exception:
+    """What a spider hears of a request that the picker would not send."""
+    if refusal.reason == Reason.UNREACHABLE:
+        return SiteDown(refusal.evidence)
+    return IgnoreRequest("Forbidden by robots.txt" if refusal.reason == Reason.ROBOTS else " ".join(refusal))
 
 
 def transient_errors(settings: BaseSettings) -> tuple[type[BaseException], ...]:
@@ -43,4 +47,6 @@ def is_connection_failure(error: BaseException) -> bool:
 def describe(error: BaseException) -> str:
     name = type(error).__name__
     message = " ".join(str(error).split())[:300]
-    return message if isinstance(error, SiteDown) else f"{name}: {message}" if message else name
+    if isinstance(error, SiteDown):
+        return message
+    return f"{name}: {message}" if message else name

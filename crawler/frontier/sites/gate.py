@@ -10,9 +10,7 @@ from collections import Counter, deque
 from collections.abc import Callable
 from time import monotonic
 
-from crawler.frontier.queue.picker import Picker
-from crawler.frontier.sites.site import Site
-from crawler.frontier.sites.ticket import Ticket
+from crawler.frontier.sites.site import Fetch, Site
 from crawler.frontier.state.control import Control
 from crawler.policy.politeness import delay_after
 
@@ -21,132 +19,162 @@ _MAX_WAITING_PAGES = 8
 
 
 class Gate:
-    def __init__(self, picker: Picker, control: Control) -> None:
-        self._picker, self._control = picker, control
+    """Gives a fetch a slot once its site's delay, its site's concurrency and its address's all allow it."""
+
+    def __init__(self, pick: Callable[[Site], Fetch | None], control: Control) -> None:
+        self._pick = pick
+        self._control = control
         self.wake_engine: Callable[[], None] = lambda: None
         self.need_store: Callable[[], None] = lambda: None
-        self.fetch_robots: Callable[[Ticket], None] = lambda ticket: None
-        self.shut = False  # the store is out of reach, or the crawl is stopping
+        self.fetch_robots: Callable[[Fetch], None] = lambda fetch: None
         self.rate_divisor: Callable[[str], int] = lambda host: 1  # for workers without a common store that share a site
-        self.downloads = 0
-        self.awaited: set[asyncio.Future[None]] = set()  # the turns that pages are waiting for
+        self.shut = False  # the store is out of reach, or the crawl is stopping
+        self._waiters: set[asyncio.Future[None]] = set()
+        self._slots: dict[Fetch, str | None] = {}  # with the address that each counts against
         self._line: list[tuple[float, int, Site]] = []
         self._arrivals = itertools.count()
         self._per_address: Counter[str] = Counter()
         self._address_lines: dict[str, deque[Site]] = {}
 
+    @property
+    def downloads(self) -> int:
+        return len(self._slots)
+
+    def has_slot(self, fetch: Fetch) -> bool:
+        return fetch in self._slots
+
     def may_send(self, site: Site) -> bool:
-        return not self.shut and monotonic() < site.usable_until
+        return not self.shut and monotonic() < site.lease.usable_until
+
+    def hold_pages_for(self, waiter: asyncio.Future[None]) -> None:
+        """Until this download of a page's own has its slot, no site opens many more pages."""
+        if waiter not in self._waiters:
+            self._waiters.add(waiter)
+            waiter.add_done_callback(self._waiters.discard)
 
     def offer(self, site: Site) -> None:
         """Call whenever a site may have become able to start a fetch."""
         if not self._is_able(site):
             return
-        if site.extras and site.extras[0].turn:
+        if site.queue.has_waiter:
             # Its owner may be what the engine is waiting for.
             self._start(site)
-        elif not site.in_line:
-            site.in_line = True
-            rank = site.bias + site.waiting - site.taken if self._control.strategy.sites_by_size else site.rank
-            heapq.heappush(self._line, (-rank, next(self._arrivals), site))
+        elif not site.pace.in_line:
+            site.pace.in_line = True
+            heapq.heappush(self._line, (-self._rank(site), next(self._arrivals), site))
             self.wake_engine()
 
-    def next_ticket(self) -> Ticket | None:
+    def _rank(self, site: Site) -> float:
+        if self._control.strategy.sites_by_size:
+            return site.bias + site.queue.waiting - site.queue.taken
+        return site.rank
+
+    def next_fetch(self) -> Fetch | None:
         while self._line:
             site = heapq.heappop(self._line)[2]
-            site.in_line = False
-            if self._is_able(site) and (ticket := self._start(site)):
-                return ticket
+            site.pace.in_line = False
+            if self._is_able(site) and (fetch := self._start(site)):
+                return fetch
         return None
 
     def _is_able(self, site: Site) -> bool:
-        if site.announcing or not (site.may_start and site.resolved and site.has_urls):
+        """If only time or its address stands in the way, the site is offered again when that ends."""
+        pace, queue = site.pace, site.queue
+        if not (queue and site.may_start and pace.resolved) or site.suspects.announcing is not None:
             return False
-        if len(site.downloads) >= site.concurrency or not self.may_send(site) or self._control.pauses(site.host):
+        if len(site.running) >= site.concurrency or not self.may_send(site) or self._control.pauses(site.host):
             return False
-        if self.awaited and len(site.open) >= _MAX_WAITING_PAGES + site.concurrency and not site.extras:
+        if self._waiters and len(queue.open) >= _MAX_WAITING_PAGES + site.concurrency and not queue.ahead:
             return False
-        if (wait := site.next_at - monotonic()) > 0:
-            if site.timer is None:
-                site.timer = asyncio.get_running_loop().call_later(max(wait, 0.001), self._on_time, site)
+        wait = pace.next_at - monotonic()
+        if wait > 0:
+            if pace.timer is None:
+                pace.timer = asyncio.get_running_loop().call_later(max(wait, 0.001), self._on_time, site)
             return False
-        if site.address and self._per_address[site.address] >= site.config.concurrent_requests_per_address:
-            if not site.waits_for_address:
-                site.waits_for_address = True
-                self._address_lines.setdefault(site.address, deque()).append(site)
+        if pace.address and self._per_address[pace.address] >= site.config.concurrent_requests_per_address:
+            if not pace.waits_for_address:
+                pace.waits_for_address = True
+                self._address_lines.setdefault(pace.address, deque()).append(site)
             return False
         return True
 
     def _on_time(self, site: Site) -> None:
-        site.timer = None
+        site.pace.timer = None
         self.offer(site)
 
-    def _start(self, site: Site) -> Ticket | None:
-        """Returns the ticket only if the engine is to run it."""
-        ticket = self._picker.pick(site)
-        if site.announcing or not site.has_urls:
+    def _start(self, site: Site) -> Fetch | None:
+        """Returns the fetch only if the engine is to run it."""
+        fetch = self._pick(site)
+        if site.suspects.announcing is not None or not site.queue:
             self.need_store()
-        if ticket is None:
-            self._call_next_at(site.address)
+        if fetch is None:
+            self._call_next_at(site.pace.address)
             return None
-        if ticket.doom is None:
-            ticket.at_gate, ticket.address = True, site.address
-            self.downloads += 1
-            site.downloads.add(ticket)
-            site.alone = bool(ticket.robots_for)
-            if site.address:
-                self._per_address[site.address] += 1
-            if site.concurrency > 1:
-                site.next_at = monotonic() + delay_after(site.config, 0.0, 0.0) * self.rate_divisor(site.host)
-        if ticket.robots_for:
-            self.fetch_robots(ticket)
+        if fetch.refusal is None:
+            self._give_slot(site, fetch)
+        if fetch.robots_for:
+            self.fetch_robots(fetch)
             return None
-        if ticket.turn and not ticket.turn.done():
-            ticket.turn.set_result(None)
-        elif ticket.turn:
-            self.leave(ticket)
-        if ticket.doom or site.concurrency > 1:
+        if fetch.waiter and not fetch.waiter.done():
+            fetch.waiter.set_result(None)
+        elif fetch.waiter:
+            self.leave(fetch)
+        if fetch.refusal or site.concurrency > 1:
             asyncio.get_running_loop().call_soon(self.offer, site)
-        return None if ticket.turn else ticket
+        return None if fetch.waiter else fetch
 
-    def leave(self, ticket: Ticket, *, pause: float = 0.0) -> None:
+    def _give_slot(self, site: Site, fetch: Fetch) -> None:
+        pace = site.pace
+        self._slots[fetch] = pace.address
+        site.running.add(fetch)
+        pace.exclusive = bool(fetch.robots_for)
+        if pace.address:
+            self._per_address[pace.address] += 1
+        if site.concurrency > 1:
+            pace.next_at = monotonic() + delay_after(site.config, 0.0, 0.0) * self.rate_divisor(site.host)
+
+    def leave(self, fetch: Fetch, *, pause: float = 0.0) -> None:
         """The fetch has ended. Unless nothing was sent, the site's delay, or a longer pause, starts now."""
-        if not ticket.at_gate:
+        if fetch not in self._slots:
             return
-        site, ticket.at_gate = ticket.site, False
-        self.downloads -= 1
-        site.downloads.discard(ticket)
-        site.alone = False
-        if ticket.seconds is not None:
-            site.delay = self.delay_after(site, ticket.seconds)
-            site.next_at = max(site.next_at, monotonic() + max(site.delay, pause))
-            site.wait_unsaved = True
-        others_wait = ticket.address in self._address_lines
-        self.free_address(ticket)
+        site, pace = fetch.site, fetch.site.pace
+        others_wait = self._slots[fetch] in self._address_lines
+        site.running.discard(fetch)
+        pace.exclusive = False
+        if fetch.download.seconds is not None or pause:
+            pace.delay = self.delay_after(fetch)
+            pace.next_at = max(pace.next_at, monotonic() + max(pace.delay, pause))
+            site.pending.wait_changed = True
+        self.free_address(fetch)
+        del self._slots[fetch]
         if others_wait:
             # Behind those that were waiting for the address.
             asyncio.get_running_loop().call_later(0.001, self.offer, site)
         else:
             self.offer(site)
 
-    def delay_after(self, site: Site, fetch_seconds: float) -> float:
-        return delay_after(site.config, site.crawl_delay, fetch_seconds) * self.rate_divisor(site.host)
+    def delay_after(self, fetch: Fetch) -> float:
+        site = fetch.site
+        delay = delay_after(site.config, site.robots.crawl_delay, fetch.download.seconds or 0.0)
+        return delay * self.rate_divisor(site.host)
 
-    def free_address(self, ticket: Ticket) -> None:
-        """Also for a page that is being rendered: it keeps its site's turn, but must not hold up its address."""
-        address, ticket.address = ticket.address, None
+    def free_address(self, fetch: Fetch) -> None:
+        """Also for a page that is being rendered: it keeps its site's slot, but must not hold up its address."""
+        address = self._slots.get(fetch)
         if address:
+            self._slots[fetch] = None
             self._per_address[address] -= 1
             if not self._per_address[address]:
                 del self._per_address[address]
             self._call_next_at(address)
 
     def _call_next_at(self, address: str | None) -> None:
-        if address is None or (line := self._address_lines.get(address)) is None:
+        if address is None or address not in self._address_lines:
             return
+        line = self._address_lines[address]
         for _ in range(len(line)):
             site = line.popleft()
-            site.waits_for_address = False
+            site.pace.waits_for_address = False
             if self._is_able(site):
                 asyncio.get_running_loop().call_soon(self.offer, site)
                 break

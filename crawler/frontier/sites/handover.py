@@ -15,9 +15,12 @@ _REPEAT_SECONDS = 2.0
 _MAX_ASKED = 64
 
 
-class Asking:
+class Handover:
+    """This worker's requests for other workers' sites, and theirs for its own."""
+
     def __init__(self, control: Control, worker: str) -> None:
-        self._control, self._worker = control, worker
+        self._control = control
+        self._worker = worker
         self._ask_at: dict[str, float] = {}
         self._asked: set[str] = set()
         self._unsent: dict[str, str | None] = {}
@@ -54,7 +57,7 @@ class Asking:
         """A worker that has stopped repeating itself has died."""
         return host in self._heard and now - self._heard[host][2] < 3 * _REPEAT_SECONDS
 
-    def must_give_way(self, host: str, now: float, *, after_seconds: float) -> bool:
+    def must_give_way(self, host: str, now: float, after_seconds: float) -> bool:
         """Of workers that wait for each other, at least one is told to give way, and never all."""
         value, first, _ = self._heard[host]
         return bool(self._asked) and now - first > after_seconds and self._worker > value

@@ -2,61 +2,87 @@
 
 import logging
 import time
-from typing import Any
+from typing import NamedTuple
 
 from scrapy.http import Response
 
+from crawler.config import SiteConfig
 from crawler.console import counted, spoken_duration
-from crawler.content.urls import origin_of
-from crawler.frontier.sites.ticket import Ticket
-from crawler.frontier.state.clock import RunClock
-from crawler.frontier.state.stored import Outage
+from crawler.frontier.sites.failures import describe, is_connection_failure
+from crawler.frontier.sites.lease import PendingWrite
+from crawler.frontier.state.stored import Outage, SiteState, forget_oldest
 from crawler.policy.politeness import backoff, is_down, retry_after
 
 logger = logging.getLogger(__name__)
 
-MAX_ORIGINS_PER_SITE = 32
-_BUSY_STATUSES = (429, 503)
+BUSY_STATUSES = (429, 503)
 _NOTABLE_WAIT_SECONDS = 60
-
-
-def forget_oldest(by_origin: dict[str, Any]) -> None:
-    while len(by_origin) > MAX_ORIGINS_PER_SITE:
-        del by_origin[next(iter(by_origin))]
-
-
-def note_success(ticket: Ticket) -> None:
-    site = ticket.site
-    if site.state.failures or site.state.outages:
-        origin = origin_of(ticket.url)
-        site.state.failures.pop(origin, None)
-        site.state.outages.pop(origin, None)
-        site.unsaved = True
-    site.retry_round = 0
 
 
 def asked_wait(response: Response) -> float:
     return retry_after(response.headers.get(b"Retry-After"), response.headers.get(b"Date"), time.time())
 
 
-def note_failure(ticket: Ticket, clock: RunClock, error: str, response: Response | None, *, connected: bool) -> float:
-    """Returns how long the whole site is to be left alone."""
-    site, origin, attempts = ticket.site, origin_of(ticket.url), ticket.details.attempts
-    asked = 0.0 if response is None else asked_wait(response)
-    if asked > _NOTABLE_WAIT_SECONDS:
-        logger.warning("%s asks to be left alone for %s (%s)", site.host, spoken_duration(asked), error)
-    whole_site = not connected or ticket.robots_for or (response is not None and response.status in _BUSY_STATUSES)
-    if 0 < attempts <= site.retry_round and not whole_site:
-        # A few broken pages are retried in rounds, and the site has already been spared for this round.
-        return max(asked, backoff(1))
-    site.retry_round = attempts
-    failures = site.state.failures[origin] = site.state.failures.get(origin, 0) + 1
-    site.unsaved = True
-    if is_down(site.config, failures, answered=connected and not ticket.robots_for):
-        logger.warning("Giving up on %s for now, after %s: %s", origin, counted(failures, "failure"), error)
-        site.state.outages[origin] = Outage(clock.now(), error)
-        del site.state.failures[origin]
-        forget_oldest(site.state.outages)
-        return asked
-    forget_oldest(site.state.failures)
-    return max(asked, backoff(attempts + 1 if attempts and not whole_site else failures))
+class ServerFault(NamedTuple):
+    """One failed request, as far as it bears on its server."""
+
+    error: str
+    answered: bool  # the server took the request, so the fault may lie with that page alone
+    busy: bool = False
+    asked_wait: float = 0.0
+
+    @classmethod
+    def of_reply(cls, response: Response) -> "ServerFault":
+        return cls(f"HTTP {response.status}", True, response.status in BUSY_STATUSES, asked_wait(response))
+
+    @classmethod
+    def of_error(cls, error: Exception) -> "ServerFault":
+        return cls(describe(error), not is_connection_failure(error))
+
+
+class Health:
+    """A held site's failures in a row and its outages, for each of its origins."""
+
+    def __init__(self, host: str, config: SiteConfig, state: SiteState, pending: PendingWrite) -> None:
+        self._host = host
+        self._config = config
+        self._failures = state.failures
+        self._outages = state.outages
+        self._pending = pending
+        self._retry_round = 0
+        self.given_up = 0  # URLs in a row that met an outage
+
+    @property
+    def is_failing(self) -> bool:
+        return bool(self._failures)
+
+    def outage(self, origin: str) -> Outage | None:
+        return self._outages.get(origin)
+
+    def note_success(self, origin: str) -> None:
+        if self._failures or self._outages:
+            self._failures.pop(origin, None)
+            self._outages.pop(origin, None)
+            self._pending.state_changed = True
+        self._retry_round = 0
+
+    def note_failure(self, origin: str, fault: ServerFault, attempts: int, now: float) -> float:
+        """Returns how long the whole site is to be left alone. `attempts` are the URL's earlier ones."""
+        if fault.asked_wait > _NOTABLE_WAIT_SECONDS:
+            wait = spoken_duration(fault.asked_wait)
+            logger.warning("%s asks to be left alone for %s (%s)", self._host, wait, fault.error)
+        may_be_the_page = attempts > 0 and fault.answered and not fault.busy
+        if may_be_the_page and attempts <= self._retry_round:
+            # A few broken pages are retried in rounds, and the site has already been spared for this round.
+            return max(fault.asked_wait, backoff(1))
+        self._retry_round = attempts
+        failures = self._failures[origin] = self._failures.get(origin, 0) + 1
+        self._pending.state_changed = True
+        if is_down(self._config, failures, answered=fault.answered):
+            logger.warning("Giving up on %s for now, after %s: %s", origin, counted(failures, "failure"), fault.error)
+            self._outages[origin] = Outage(now, fault.error)
+            del self._failures[origin]
+            forget_oldest(self._outages)
+            return fault.asked_wait
+        forget_oldest(self._failures)
+        return max(fault.asked_wait, backoff(attempts + 1 if may_be_the_page else failures))

@@ -1,133 +1,146 @@
-"""A site while this worker holds its lease."""
+"""A site while this worker holds its lease, and the fetches that are made from it."""
 
 import asyncio
 import math
 from collections import deque
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 
+from scrapy import Request
+
+from crawler.archive.capture import Capture
 from crawler.config import SiteConfig
-from crawler.frontier.sites.ticket import Ticket
-from crawler.frontier.state.stored import SiteState, unpack_site_state
-from crawler.model import PRIORITY_STEP, Ack, Record, pack
+from crawler.frontier.sites.failures import Interrupted
+from crawler.frontier.sites.health import Health
+from crawler.frontier.sites.lease import DomainCount, HeldLease, Pace, PendingWrite
+from crawler.frontier.sites.robots import SiteRobots
+from crawler.frontier.sites.suspects import Suspects
+from crawler.frontier.state.stored import Past, SiteState, unpack_past, unpack_site_state
+from crawler.model import PRIORITY_STEP, Details, Record, lengthen, pack, unpack_details
 from crawler.policy.order import rounds_over_share
-from crawler.policy.robots import Robots
-from crawler.policy.waste.site import Detectors, SiteJudge
+from crawler.policy.waste import SiteJudge, detectors_of
+from crawler.reasons import Refusal
 from crawler.store.batch import Lease, Refill
 
 _MIRROR_STEPS = 1_000
-_CAREFUL_PAGES = 16
 
 
-@lru_cache(maxsize=1024)
-def detectors_of(config: SiteConfig) -> Detectors:
-    return Detectors(
-        session_ids=config.session_id_detection,
-        url_limits=config.url_limits,
-        low_yield=config.low_yield_detection,
-        soft_404=config.soft_404_detection,
-        spam=config.spam_detection,
-        mirrors=config.mirror_detection,
-        max_url_length=config.urllength_limit or 1 << 30,
-        keep_parameters=frozenset(config.keep_parameters),
-        drop_parameters=frozenset(config.drop_parameters),
-    )
+@dataclass(slots=True)
+class Download:
+    """What happened between the gate and the spider. Only the downloader writes to it."""
+
+    started_at: float = 0.0
+    seconds: float | None = None  # None if nothing was sent
+    status: int | None = None  # as the server gave it
+    capture: Capture | None = None
+    rendered: bool = False
+    render_error: str = ""  # the browser failed, so the page is as it was sent
+    middleware_raised: bool = False  # one of the project's own did
 
 
-@dataclass
-class DomainCount:
-    """Shared by the held sites of one registered domain."""
+@dataclass(slots=True, eq=False)
+class Fetch:
+    """One URL, from when it is picked until its outcome is committed. Each field has one writer."""
 
-    name: str
-    pages: int = 0
-    linking_domains: int = 0
+    url: str
+    record: Record | None = None  # None for what the store does not hold: robots.txt, probes, requests in memory
+    details: Details = field(default_factory=lambda: Details(""))
+    past: Past = field(default_factory=Past)  # as stored; an outcome brings the new one
+    robots_for: str = ""  # the origin, if this fetches its robots.txt
+    waiter: asyncio.Future[None] | None = None  # resolved when the gate opens, if the engine does not run this fetch
+    site: "Site" = field(init=False)  # by the site's queue
+    request: Request | None = None  # by the scheduler, unless it began as a request in memory
+    refusal: Refusal | None = None  # by the picker: it fails with this instead of being sent
+    download: Download = field(default_factory=Download)
+    retry: Details | None = None  # by the retry middleware: it goes back to the queue with these
+    called_off: bool = False  # by `call_off`
+    task: asyncio.Task[object] | None = None  # by `cancellable`
+
+    @property
+    def depth(self) -> int:
+        return self.record.depth if self.record else 0
+
+    @property
+    def referrer(self) -> str | None:
+        if self.details.referrer or not (self.record and self.record.parent_details):
+            return self.details.referrer or None
+        return lengthen(unpack_details(self.record.parent_details).location, self.site.host)
+
+    def call_off(self) -> None:
+        """Nothing of this visit will be stored, so its URL is simply taken again."""
+        if self.task and not self.called_off:
+            self.task.cancel()
+        self.called_off = True
+
+    @contextmanager
+    def cancellable(self) -> Iterator[None]:
+        """Around work that talks to the site, which `call_off` then ends with Interrupted."""
+        task = self.task = asyncio.current_task()
+        try:
+            yield
+        except asyncio.CancelledError:
+            if not (self.called_off and task):
+                raise
+            task.uncancel()
+            raise Interrupted("the fetch was called off") from None
+        finally:
+            self.task = None
 
 
-class Site:
-    def __init__(self, lease: Lease, config: SiteConfig, domain: DomainCount, now: float) -> None:
-        self.host, self.token, self.config, self.domain = lease.host, lease.token, config, domain
-        self.state = unpack_site_state(lease.state) if lease.state else SiteState()
-        self.judge = SiteJudge(lease.host, detectors_of(config), self.state.judge)
-        self.robots: dict[str, Robots] = {}
-        if lease.abandoned:
-            self.state.careful_pages = _CAREFUL_PAGES
+class SiteQueue:
+    """The few best URLs of a site, which the worker keeps in memory and refills from the store."""
 
-        # The lease. Times are this process's monotonic clock.
-        self.claimed_at = self.saved_at = now
-        self.usable_until = 0.0
-        self.leaving = False  # starts nothing more, and is released once its fetches have ended
-        self.rest: float | None = None
-        self.resolved = False
-        self.address: str | None = None
-
-        # The gate.
-        self.next_at = now + lease.wait
-        self.delay = config.download_delay
-        self.crawl_delay = 0.0
-        self.downloads: set[Ticket] = set()
-        self.alone = False  # the running fetch allows no other beside it
-        self.timer: asyncio.TimerHandle | None = None
-        self.in_line = False
-        self.waits_for_address = False
-        self.retry_round = 0
-        self.given_up = 0  # URLs in a row that met an outage
-
-        # URLs in hand.
+    def __init__(self, site: "Site") -> None:
+        self._site = site
         self.queued: deque[Record] = deque()
         self.due: deque[Record] = deque()
-        self.extras: deque[Ticket] = deque()  # go first, unjudged
-        self.open: dict[int, Ticket] = {}
+        self.ahead: deque[Fetch] = deque()  # go first, unjudged
+        self.open: dict[int, Fetch] = {}  # taken and not yet committed, by key
         self.waiting = 0  # queued in the store, at the last refill
         self.taken = 0  # since the last refill
-        self.stale = True  # the store may have better URLs than those in hand
+        self.stale = True  # the store may have better URLs than these
         self.exhausted = False
-        self.lowest_score = -math.inf  # that a new link must beat to get into the hand
+        self.lowest_score = -math.inf  # that a new link must beat to be among them
         self._revisit_next = False
 
-        # Owed to the store.
-        self.acks: list[Ack] = []
-        self.revive: list[int] = []
-        self.unsaved = False
-        self.save_now = False
-        self.wait_unsaved = False
-        self.announcing: Ticket | None = None  # waits until the store has the state that names it
-        self.announced_in_batch = False
+    def __bool__(self) -> bool:
+        return bool(self.queued or self.due or self.ahead)
 
     @property
-    def bias(self) -> float:
-        steps = rounds_over_share(self.domain.pages, self.domain.linking_domains)
-        return -PRIORITY_STEP * (steps + _MIRROR_STEPS * (self.judge.mirror_of is not None))
+    def has_waiter(self) -> bool:
+        return bool(self.ahead and self.ahead[0].waiter)
 
     @property
-    def rank(self) -> float:
-        best = self.queued[0].score if self.queued else 0.0
-        return self.bias + (max(best, 0.0) if self.due or self.extras else best)
+    def in_memory(self) -> list[Fetch]:
+        return [fetch for fetch in self.ahead if fetch.record is None]
 
-    @property
-    def may_start(self) -> bool:
-        """A leaving site waits for its open pages, so it still serves the downloads that they may be waiting for."""
-        return not self.leaving or bool(self.open and self.extras and self.extras[0].turn)
+    def add_ahead(self, fetch: Fetch) -> None:
+        """One that somebody waits for goes before all that nobody waits for."""
+        fetch.site = self._site
+        place = len(self.ahead)
+        if fetch.waiter:
+            place = next((number for number, each in enumerate(self.ahead) if not each.waiter), place)
+        self.ahead.insert(place, fetch)
 
-    @property
-    def has_urls(self) -> bool:
-        return bool(self.queued or self.due or self.extras)
+    def robots_fetch(self, origin: str) -> Fetch:
+        fetch = Fetch(f"{origin}/robots.txt", robots_for=origin)
+        fetch.site = self._site
+        return fetch
 
-    @property
-    def concurrency(self) -> int:
-        wary = self.alone or self.crawl_delay or self.state.failures or self.state.careful_pages
-        return 1 if wary else self.config.concurrent_requests_per_domain
-
-    def take(self) -> Record | None:
-        """Revisits and discovery take turns, so that neither starves."""
+    def take(self) -> Fetch | None:
+        """Revisits and discovery alternate, so that neither starves."""
         if self.due and (self._revisit_next or not self.queued):
             record = self.due.popleft()
-        elif self.queued:
-            record = self._take_unlike_the_failures() if self.state.failures else self.queued.popleft()
-        else:
+        elif not self.queued:
             return None
+        elif self._site.health.is_failing:
+            record = self._take_unlike_the_failures()
+        else:
+            record = self.queued.popleft()
         self._revisit_next = record.due_in is None
         self.taken += 1
-        return record
+        return self._open(record)
 
     def _take_unlike_the_failures(self) -> Record:
         """Broken pages come in runs. One from further off shows sooner whether the fault is the whole server's."""
@@ -136,20 +149,67 @@ class Site:
         self.queued.remove(record)
         return record
 
+    def _open(self, record: Record) -> Fetch:
+        details = unpack_details(record.details)
+        past = unpack_past(record.history) if record.history else Past()
+        fetch = self.open[record.key] = Fetch(lengthen(details.location, self._site.host), record, details, past)
+        fetch.site = self._site
+        return fetch
+
     def refill(self, refill: Refill, asked: int) -> None:
-        """Replace the hand, leaving out what was taken while the store was answering."""
-        busy = self.open.keys() | {outcome.key for outcome in self.acks}
+        """Replace the URLs, leaving out those that were taken while the store was answering."""
+        busy = self.open.keys() | {ack.key for ack in self._site.pending.acks}
         self.queued = deque(record for record in refill.queued if record.key not in busy)
         self.due = deque(record for record in refill.due if record.key not in busy)
-        for record in refill.samples:
-            if record.key not in busy:
-                self.open[record.key] = Ticket.of(self, record)
-                self.extras.append(self.open[record.key])
+        self.ahead.extend(self._open(record) for record in refill.samples if record.key not in busy)
         self.exhausted = len(refill.queued) < asked and len(refill.due) < asked
         self.lowest_score = refill.queued[-1].score if len(refill.queued) == asked else -math.inf
-        self.taken, self.waiting = 0, refill.waiting
+        self.taken = 0
+        self.waiting = refill.waiting
 
-    def dump_state(self, now: float, *, drained: bool) -> bytes:
+
+class Site:
+    """All that is known of one host. It arrives with the lease and goes back with it."""
+
+    def __init__(self, lease: Lease, config: SiteConfig, domain: DomainCount, now: float, usable_until: float) -> None:
+        self.host = lease.host
+        self.config = config
+        self.domain = domain
+        self.state = unpack_site_state(lease.state) if lease.state else SiteState()
+        self.lease = HeldLease(lease.token, now + lease.wait, usable_until)
+        self.pending = PendingWrite(saved_at=now)
+        self.pace = Pace(now + lease.wait, config.download_delay)
+        self.robots = SiteRobots(self.state, self.pending)
+        self.health = Health(self.host, config, self.state, self.pending)
+        self.suspects = Suspects(self.state, self.pending, holder_died=lease.abandoned)
+        self.judge = SiteJudge(self.host, detectors_of(config), self.state.judge)
+        self.queue = SiteQueue(self)
+        self.running: set[Fetch] = set()  # those that hold a slot at the gate
+
+    @property
+    def bias(self) -> float:
+        """Holds back a domain that has had more than its share, and a mirror."""
+        steps = rounds_over_share(self.domain.pages, self.domain.linking_domains)
+        if self.judge.mirror_of is not None:
+            steps += _MIRROR_STEPS
+        return -PRIORITY_STEP * steps
+
+    @property
+    def rank(self) -> float:
+        queue = self.queue
+        best = queue.queued[0].score if queue.queued else 0.0
+        return self.bias + (max(best, 0.0) if queue.due or queue.ahead else best)
+
+    @property
+    def may_start(self) -> bool:
+        """A leaving site waits for its open pages, so it still serves the downloads that they may be waiting for."""
+        return not self.lease.leaving or (bool(self.queue.open) and self.queue.has_waiter)
+
+    @property
+    def concurrency(self) -> int:
+        is_wary = self.pace.exclusive or self.robots.crawl_delay or self.health.is_failing or self.suspects.is_careful
+        return 1 if is_wary else self.config.concurrent_requests_per_domain
+
+    def dump_state(self, *, drained: bool) -> bytes:
         self.state.judge = self.judge.dump(drained=drained)
-        self.unsaved, self.save_now, self.saved_at = False, False, now
         return pack(self.state)

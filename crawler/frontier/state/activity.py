@@ -22,6 +22,8 @@ class Sample(msgspec.Struct):
 
 
 class WorkerReport(msgspec.Struct):
+    """What a worker says of itself with each heartbeat."""
+
     name: str = ""  # filled in by the reader
     pages: int = 0
     pages_per_second: float = 0.0

@@ -9,6 +9,8 @@ _CONTINUOUS_REST_SECONDS = 600.0
 
 @dataclass(slots=True)
 class RunClock:
+    """The store's time, and what counts as this run."""
+
     started_at: float = 0.0
     continuous: bool = False
     _offset: float = 0.0

@@ -27,11 +27,15 @@ _ROOTS_PER_READ = 50_000
 
 
 class News(NamedTuple):
+    """What has changed in the store since the control last read it."""
+
     meta: dict[str, str]
     roots: list[bytes]
 
 
 class Control:
+    """A worker's or a command's copy of what holds for the whole crawl."""
+
     def __init__(self) -> None:
         self.scope = Scope(ScopeOptions())
         self.strategy = _strategy_of({})

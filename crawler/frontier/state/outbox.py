@@ -10,6 +10,8 @@ from crawler.store.batch import Batch
 
 
 class Outbox:
+    """Gathers links, tallies and notes for the next batch."""
+
     def __init__(self) -> None:
         self.links: defaultdict[str, dict[int, Link]] = defaultdict(dict)
         self.appends: defaultdict[str, list[bytes]] = defaultdict(list)

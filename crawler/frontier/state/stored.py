@@ -7,8 +7,12 @@ import msgspec
 from crawler.archive.capture import Location
 from crawler.policy.recrawl import History
 
+MAX_ORIGINS_PER_SITE = 32
+
 
 class StoredRobots(msgspec.Struct, array_like=True):
+    """The rules of one origin's robots.txt that apply to this crawler."""
+
     text: str
     token: str
     fetched_at: float
@@ -16,12 +20,14 @@ class StoredRobots(msgspec.Struct, array_like=True):
 
 
 class Outage(msgspec.Struct, array_like=True):
+    """When and why an origin was given up."""
+
     since: float
     error: str
 
 
 class SiteState(msgspec.Struct, omit_defaults=True):
-    """Arrives with a lease and goes back with it. Times are the store's."""
+    """What the store keeps of a site between leases. Times are the store's."""
 
     robots: dict[str, StoredRobots] = {}  # by origin, as are the next two
     failures: dict[str, int] = {}
@@ -35,8 +41,8 @@ class SiteState(msgspec.Struct, omit_defaults=True):
     unacknowledged: set[int] = set()  # keys of pages that the judge has read, and may be shown again after a crash
 
 
-class Past(msgspec.Struct, array_like=True, omit_defaults=True):
-    """Written with a page's acknowledgement, never before. Stored by position: add fields only at the end."""
+class Past(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True):
+    """A page's earlier visits, written only with its acknowledgement. Stored by position: add fields at the end."""
 
     status: int = 0  # of the last visit; 0 if no reply came
     first_visit_at: float = 0.0
@@ -55,7 +61,13 @@ class Past(msgspec.Struct, array_like=True, omit_defaults=True):
     fields: dict[str, Any] | None = None
     is_sitemap: bool = False
     links: bytes = b""  # see recrawl.links; only for a page that has changed
+    undelivered: str = ""  # why the latest visit did not reach the user; the rest is then from the visit before
 
 
 unpack_site_state = msgspec.msgpack.Decoder(SiteState).decode
 unpack_past = msgspec.msgpack.Decoder(Past).decode
+
+
+def forget_oldest(by_origin: dict[str, Any]) -> None:
+    while len(by_origin) > MAX_ORIGINS_PER_SITE:
+        del by_origin[next(iter(by_origin))]

@@ -23,7 +23,7 @@ from crawler.frontier.frontier import Frontier
 from crawler.operate.workers.feeds import is_stream, own_feeds
 from crawler.store.batch import Batch
 
-Report = tuple[Literal["joined", "working", "ended"], Ending]
+Message = tuple[Literal["joined", "working", "ended"], Ending]
 
 # What the first worker does to the crawl holds for all, and must not be done again.
 _ONCE_ARGUMENTS = ("fresh", "topic")
@@ -36,6 +36,8 @@ _ORPHAN_SECONDS = 60
 
 @dataclass(frozen=True, slots=True)
 class Role:
+    """What the supervisor tells a worker that it starts."""
+
     number: int
     count: int
     life: int  # 1 until a worker of this number has joined the crawl
@@ -45,6 +47,8 @@ class Role:
 
 
 class Child:
+    """Adapts a crawl to being one worker among several."""
+
     def __init__(self, role: Role) -> None:
         self._role = role
         self._supervisor = os.getppid()
@@ -88,7 +92,7 @@ class Child:
     def leads(self) -> bool:
         return self._role.leads
 
-    def report(self, report: Report) -> None:
+    def report(self, report: Message) -> None:
         with contextlib.suppress(OSError):  # the supervisor is dead, and `_obey` knows
             self._role.reports.send(report)
 
@@ -99,7 +103,7 @@ class Child:
         # A service manager signals every process, and Scrapy takes a second signal as an order to quit uncleanly.
         time.sleep(_OWN_SIGNAL_SECONDS)
         frontier = self._crawler and Frontier.existing(self._crawler)
-        if not (frontier and frontier.sync.stopping):
+        if not (frontier and frontier.is_stopping):
             os.kill(os.getpid(), signal.SIGTERM)
         while os.getppid() == self._supervisor:
             time.sleep(1)
@@ -108,6 +112,8 @@ class Child:
 
 
 class QuietProgress(Progress):
+    """Reports to the store and prints nothing."""
+
     async def _print_line(self) -> None:
         """The first worker's lines are about the whole crawl."""
 

@@ -13,7 +13,7 @@ from multiprocessing.process import BaseProcess
 from time import monotonic
 
 from crawler.extensions.summary import Ending
-from crawler.operate.workers.child import Report, Role
+from crawler.operate.workers.child import Message, Role
 
 # A worker that stops with one of these has said why, and another try would end the same way.
 REFUSED, FAILED = 2, 3
@@ -28,6 +28,8 @@ _MAX_DEATHS_BEFORE_JOINING = 3
 
 @dataclass(eq=False)
 class _Running:
+    """A worker's process, with the supervisor's ends of its pipes."""
+
     process: BaseProcess
     orders: Connection
     reports: Connection
@@ -38,6 +40,8 @@ class _Running:
 
 @dataclass(eq=False)
 class _Place:
+    """One of the workers, across its restarts."""
+
     number: int
     lives: int = 0  # that got as far as joining the crawl
     deaths: int = 0  # in a row
@@ -47,6 +51,8 @@ class _Place:
 
 
 class Supervisor:
+    """Keeps a number of workers running until the crawl ends."""
+
     def __init__(self, count: int, work: Callable[[Role], int], say: Callable[[str], None]) -> None:
         self._places = [_Place(number) for number in range(1, count + 1)]
         self._work, self._say = work, say
@@ -133,7 +139,7 @@ class Supervisor:
             self._after_exit(place, running, status)
             self._release_if_all_joined()
 
-    def _hear(self, place: _Place, running: _Running, report: Report) -> None:
+    def _hear(self, place: _Place, running: _Running, report: Message) -> None:
         stage, running.latest = report
         if stage == "joined":
             place.lives += 1
@@ -191,6 +197,7 @@ class Supervisor:
             has_items=any(ending.has_items for ending in endings),
             full_domains=set().union(*(ending.full_domains for ending in endings)),
             last_failure=next((ending.last_failure for ending in endings if ending.last_failure), ""),
+            last_undelivered=next((each.last_undelivered for each in endings if each.last_undelivered), ""),
             feeds=list(dict.fromkeys(path for ending in endings for path in ending.feeds)),
         )
 

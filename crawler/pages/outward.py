@@ -8,14 +8,15 @@ from scrapy import Request
 from scrapy.exceptions import StopDownload
 from scrapy.http import Response
 
-from crawler.frontier.sites.ticket import Ticket
+from crawler.frontier.commit.outcome import Report
+from crawler.frontier.sites.site import Fetch
 
 _HEADERS_ONLY = "crawler_headers_only"
 
 
-def make_light(request: Request, ticket: Ticket) -> None:
+def make_light(request: Request, fetch: Fetch) -> None:
     request.meta["max_retry_times"] = 1
-    if ticket.details.attempts or ticket.past.error:
+    if fetch.details.attempts or fetch.past.error:
         request.meta[_HEADERS_ONLY] = True
     else:
         request.method = "HEAD"
@@ -27,13 +28,11 @@ def stop_after_headers(request: Request) -> None:
         raise StopDownload(fail=False)
 
 
-def is_news(ticket: Ticket, response: Response) -> bool:
-    """Whether the link has been found broken, or mended. Only that gives an item."""
+def judge_check(fetch: Fetch, response: Response, report: Report) -> tuple[Report, bool]:
+    """The report, and whether the link has been found broken or mended. Only that gives an item."""
     if response.status < 400:
-        if not ticket.past.error:
-            ticket.capture = None  # a replay would show it as a blank page
-        return bool(ticket.past.error)
+        was_broken = bool(fetch.past.error)
+        return replace(report, archived=was_broken), was_broken  # a replay would show a working link as a blank page
     if response.request and response.request.method == "HEAD" and response.status != 429:
-        ticket.again = replace(ticket.details, attempts=1)
-        return False
-    return response.status != ticket.past.status
+        return replace(report, retry=replace(fetch.details, attempts=1)), False
+    return report, response.status != fetch.past.status

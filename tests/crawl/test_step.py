@@ -3,7 +3,7 @@ from contextvars import ContextVar
 
 import pytest
 
-from crawler.pages.lockstep import Lockstep
+from crawler.pages.step import in_step
 
 owner = ContextVar("owner")
 
@@ -19,19 +19,18 @@ def run_together(sizes, failing="", cancelled="", late=""):
             raise ValueError(name)
         log.append(f"{owner.get()}2")
 
-    async def page(lockstep, name):
+    async def page(name):
         owner.set(name)
         for _ in range(2 * (name in late)):
             await asyncio.sleep(0)
-        done = lockstep.run(steps(name), sizes[name])
+        done = in_step(steps(name), sizes[name])
         if name in cancelled:
             done.cancel()
         await done
         log.append(f"{name}.")
 
     async def main():
-        lockstep = Lockstep()
-        return await asyncio.gather(*(page(lockstep, name) for name in sizes), return_exceptions=True)
+        return await asyncio.gather(*(page(name) for name in sizes), return_exceptions=True)
 
     outcomes = asyncio.run(main())
     return " ".join(log), outcomes

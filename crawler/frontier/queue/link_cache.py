@@ -1,0 +1,113 @@
+"""Remembers the links that recent pages held, since most of a page's links are also on the page before it."""
+
+import sys
+from dataclasses import dataclass
+
+from crawler.config.site import SiteConfigs
+from crawler.content.html.document import Document
+from crawler.content.urls import host_of, origin_of, resolve, split_credentials
+
+NEVER_OFFERED = sys.maxsize
+MAX_CACHED = 150_000
+
+
+@dataclass(slots=True, eq=False)
+class Target:
+    """A linked URL, shared by all the recent pages that link to it."""
+
+    url: str
+    host: str
+    key: int = 0  # 0 until it is judged
+    depth: int = NEVER_OFFERED  # the least at which it was offered
+    observed: bool = False  # its site's judge has been told of it
+    closed: bool = False  # fetched or refused: further links to it change nothing
+    beside: bool = False  # offered as a sitemap, a feed or an asset
+
+
+class LinkCache:
+    """Resolves hrefs to targets. When it is full it starts afresh, which only costs links that are sent again."""
+
+    def __init__(self, sites: SiteConfigs) -> None:
+        self._sites = sites
+        self.clear()
+
+    def clear(self) -> None:
+        self._targets: dict[str, dict[str, Target]] = {}  # by host and URL
+        self._hrefs: dict[str, dict[str, dict[str, Target | None]]] = {}  # by the page's host, its base and the href
+        self._rule_versions: dict[str, int] = {}
+        self._domain_links: set[tuple[str, str]] = set()
+        self.size = 0
+
+    def _count_entry(self) -> None:
+        if self.size >= MAX_CACHED:
+            self.clear()
+        self.size += 1
+
+    def follow_rules(self, host: str, version: int) -> None:
+        """Forget a site's links if its learned rules have changed since they were judged."""
+        if self._rule_versions.get(host) != version:
+            self._count_entry()
+            if host in self._rule_versions:
+                self._targets.pop(host, None)
+                self._hrefs.pop(host, None)
+            self._rule_versions[host] = version
+
+    def target(self, url: str) -> Target:
+        url = split_credentials(url)[0]
+        host = host_of(url)
+        known = self._targets.get(host)
+        if known and url in known:
+            return known[url]
+        self._count_entry()
+        target = self._targets.setdefault(host, {})[url] = Target(url, host)
+        return target
+
+    def is_new_domain_link(self, pair: tuple[str, str]) -> bool:
+        if pair in self._domain_links:
+            return False
+        self._count_entry()
+        self._domain_links.add(pair)
+        return True
+
+    def resolve(self, host: str, document: Document, *, rendered: bool) -> dict[Target, str]:
+        """The targets of a page of this host, each with an href that leads to it."""
+        base = document.base
+        # Most hrefs mean the same on every page of an origin, and most others on every page of a folder.
+        rooted = self._cache_for(host, origin_of(base))
+        relative = self._cache_for(host, base.partition("?")[0].partition("#")[0].rpartition("/")[0] + "/")
+        found: dict[Target, str] = {}
+        for href in document.hrefs:
+            target = rooted.get(href)
+            if target is None:
+                plain, _, fragment = href.partition("#")
+                if fragment.startswith(("/", "!")):
+                    target = self._route(host, base, href, rendered)
+                elif plain.startswith(("/", "http://", "https://")):
+                    target = self._look_up(rooted, base, plain)
+                elif (plain[:1].isalnum() and ":" not in plain) or plain.startswith("."):
+                    target = self._look_up(relative, base, plain)
+                elif plain:
+                    target = self._look_up({}, base, plain)
+            if target:
+                found[target] = href
+        return found
+
+    def _cache_for(self, host: str, base: str) -> dict[str, Target | None]:
+        if base not in self._hrefs.get(host, ()):
+            self._count_entry()
+        return self._hrefs.setdefault(host, {}).setdefault(base, {})
+
+    def _look_up(self, cache: dict[str, Target | None], base: str, href: str) -> Target | None:
+        if href not in cache:
+            self._count_entry()
+            url = resolve(base, href)
+            cache[href] = self.target(url) if url else None
+        return cache[href]
+
+    def _route(self, host: str, base: str, href: str, rendered: bool) -> Target | None:
+        """`#/...` and `#!...` name pages only on a site that is rendered."""
+        url = resolve(base, href, keep_routes=True)
+        if url is None:
+            return None
+        is_page = (rendered and host_of(url) == host) or self._sites.of(host_of(url)).render == "always"
+        return self.target(url if is_page else url.partition("#")[0])

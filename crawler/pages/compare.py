@@ -1,0 +1,93 @@
+"""Compares a page with its last visit. Nothing here changes any state."""
+
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+from scrapy.http import Response
+
+from crawler.config import SiteConfig
+from crawler.content.changes import snapshot as snapshots
+from crawler.content.changes.diff import text_diff
+from crawler.content.page import Page
+from crawler.frontier.commit.outcome import Change
+from crawler.frontier.state.stored import Past
+from crawler.policy.recrawl.links import count_new_links, sketch_links
+
+_MAX_VALIDATOR_BYTES = 200
+
+
+class Comparison(NamedTuple):
+    """The change, which is None for an error, and what to remember of the page after it."""
+
+    change: Change | None
+    past: Past
+
+
+def validators(past: Past) -> dict[bytes, bytes]:
+    """The headers that make a revisit conditional."""
+    # A duplicate's text is needed again, since its original may have changed or gone.
+    if not past.content or past.duplicate_of:
+        return {}
+    offered = {b"If-None-Match": past.etag, b"If-Modified-Since": past.last_modified}
+    return {name: value for name, value in offered.items() if value}
+
+
+def compare(
+    page: Page, response: Response, past: Past, config: SiteConfig, fields: dict[str, Any] | None = None
+) -> Comparison:
+    """`fields` are the values of the rules file, if there is one."""
+    if response.status == 304 and past.content:
+        return Comparison(Change("unchanged", differs=False), past)
+    if response.status in (404, 410) and past.content:
+        return Comparison(Change("gone", differs=True), without_content(past))
+    if not 200 <= response.status < 300:
+        return Comparison(None, past)
+
+    now = _snapshot(page, config)
+    field_changes = _field_changes(past.fields or {}, fields or {})
+    if past.content:
+        differs, state = snapshots.compare(past.content, now)
+        differs = differs or bool(field_changes)
+        change = Change("changed" if differs else "unchanged", differs, now.content_hash, field_changes)
+    else:
+        change, state = Change("new", None, now.content_hash, field_changes), now.state
+    # A rendered page's shell may stay the same while what it shows does not.
+    etag, modified = (b"" if page.rendered else _validator(response, name) for name in (b"ETag", b"Last-Modified"))
+    kept_fields = past.fields if fields is None else fields
+    return Comparison(change, replace(past, content=state, etag=etag, last_modified=modified, fields=kept_fields))
+
+
+def with_difference(change: Change, past: Past, page: Page, earlier: Page | None) -> Comparison:
+    """Adds the diff and the number of new links. `earlier` is the archived version, if this worker has it."""
+    diff, new_links = None, 0
+    if page.document:
+        sketch = sketch_links(page.document.hrefs)
+        new_links = count_new_links(past.links, sketch)
+        past = replace(past, links=sketch)
+    if earlier and earlier.document and page.document:
+        new_links = len(set(page.document.hrefs).difference(earlier.document.hrefs))
+    if earlier and earlier.text is not None and page.text is not None and not page.noindex:
+        diff = text_diff(earlier.text, page.text) or None
+    return Comparison(replace(change, diff=diff, new_links=new_links), past)
+
+
+def without_content(past: Past) -> Past:
+    """For a page that is gone, or has moved for good."""
+    return replace(past, content=b"", fields=None, flags=[], duplicate_of="", similarity=0.0)
+
+
+def _snapshot(page: Page, config: SiteConfig) -> snapshots.Snapshot:
+    if page.document:
+        return snapshots.snapshot(page.document, watch=config.recrawl_watch, ignore=config.recrawl_ignore)
+    return snapshots.snapshot_bytes(page.text.encode(errors="replace") if page.text else page.body)
+
+
+def _field_changes(before: dict[str, Any], now: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: {"old": before[name], "new": now[name]} for name in now if name in before and now[name] != before[name]
+    }
+
+
+def _validator(response: Response, name: bytes) -> bytes:
+    value = response.headers.get(name) or b""
+    return value if len(value) <= _MAX_VALIDATOR_BYTES else b""

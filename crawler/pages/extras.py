@@ -1,0 +1,97 @@
+"""The fields that are made only on request, and the text of PDFs, in a live crawl."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from crawler.content.page import Page
+from crawler.frontier.commit.outcome import Report
+from crawler.frontier.sites.failures import Interrupted
+from crawler.frontier.state.stored import Past
+
+if TYPE_CHECKING:
+    from crawler.extract.background import Background
+
+T = TypeVar("T")
+
+_STOP_CHECK_SECONDS = 1.5
+
+
+class Extras:
+    """Runs the extractor for `web`. Each method adds the names of the parts that failed to `failed`."""
+
+    def __init__(self, include: Sequence[str], rules_path: str) -> None:
+        self._include = include
+        self._rules_path = rules_path
+        self.is_stopping: Callable[[], bool] = lambda: False
+        rules = self._background.extractor.rules if include or rules_path else None
+        self._names = rules.names if rules else ()
+
+    @cached_property
+    def _background(self) -> "Background":
+        """A plain crawl needs none of this until it meets a PDF."""
+        from crawler.extract.background import Background
+        from crawler.extract.extractor import Extractor
+
+        return Background(Extractor(self._include, self._rules_path))
+
+    def has_new_rule(self, past: Past) -> bool:
+        return any(name not in (past.fields or ()) for name in self._names)
+
+    async def with_text(self, page: Page, failed: set[str]) -> Page:
+        """A PDF gets its text and title."""
+        if page.format != "pdf":
+            return page
+        page = await self._run(self._background.extractor.read_pdf, page)
+        if page.text is None:
+            failed.add("pdf")
+        return page
+
+    async def fields(self, page: Page, past: Past, failed: set[str]) -> dict[str, Any] | None:
+        """The values to compare with the last visit's. A rule that could not be run says nothing of a change."""
+        if not self._names:
+            return None
+        before = past.fields or {}
+        if page.text is None:
+            return {name: before.get(name) if "pdf" in failed else None for name in self._names}
+        values, problems = await self._run(self._background.extractor.fields, page)
+        failed.update(problems)
+        return {name: before.get(name) if f"field {name}" in problems else values[name] for name in self._names}
+
+    async def included(self, page: Page | None, failed: set[str]) -> dict[str, Any]:
+        """The fields that `include` names."""
+        if page is None or page.document is None:
+            return self.included_at_once(page)
+        if not self._include:
+            return {}
+        values, problems = await self._run(self._background.extractor.included, page)
+        failed.update(problems)
+        return values
+
+    def included_at_once(self, page: Page | None) -> dict[str, Any]:
+        """For what is not HTML, where they take no work."""
+        return self._background.extractor.included(page).values if self._include else {}
+
+    def shown_fields(self, report: Report, failed: set[str]) -> dict[str, Any]:
+        """An item's `fields` and `field_changes`."""
+        if not self._names:
+            return {}
+        known = (report.past.fields or {}) if report.change and "pdf" not in failed else {}
+        return {
+            "fields": {name: None if f"field {name}" in failed else known.get(name) for name in self._names},
+            "field_changes": report.change.field_changes if report.change else {},
+        }
+
+    async def _run(self, method: Callable[[Page], T], page: Page) -> T:
+        """Raises Interrupted rather than keep a stopping crawl waiting."""
+        job = self._background.run(method, page)
+        while not (await asyncio.wait([job], timeout=_STOP_CHECK_SECONDS))[0]:
+            if self.is_stopping():
+                job.cancel()
+                raise Interrupted("the crawl is stopping")
+        return job.result()
+
+    def close(self) -> None:
+        if "_background" in vars(self):
+            self._background.close()

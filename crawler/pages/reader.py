@@ -1,0 +1,70 @@
+"""Reads each response once, whichever spider it is for."""
+
+from collections.abc import Awaitable, Generator
+
+from msgspec.structs import replace
+from scrapy.http import Response
+
+from crawler.content.page import Page, read_page, unread_page
+from crawler.frontier.commit.outcome import Report
+from crawler.frontier.queue.links import Links
+from crawler.frontier.queue.robots_fetcher import GUESSED_SITEMAP
+from crawler.frontier.sites.site import Fetch
+from crawler.model import Kind
+from crawler.pages.judge import PageJudge
+from crawler.pages.step import in_step
+from crawler.store.base import Fingerprint
+
+
+class PageReader:
+    """Makes a response's `Page`, finds its links, and shows a page that is new to its site's judge."""
+
+    def __init__(self, agent: str, links: Links, judge: PageJudge | None) -> None:
+        self._agent = agent
+        self._links = links
+        self._judge = judge
+
+    def read(self, fetch: Fetch, response: Response, report: Report) -> Awaitable[tuple[Page, Report]]:
+        return in_step(self._steps(fetch, response, report), len(response.body))
+
+    def _steps(self, fetch: Fetch, response: Response, report: Report) -> Generator[None, None, tuple[Page, Report]]:
+        url, header, status = response.url, response.headers.getlist, response.status
+        if report.kind == Kind.CHECK or not 200 <= status < 300:
+            page = unread_page(url, header)
+        else:
+            anchors, rendered = self._links.needs_anchors, fetch.download.rendered
+            page = read_page(url, header, response.body, self._agent, anchors=anchors, rendered=rendered)
+        report = replace(report, kind=self._kind_of(fetch, page))
+        if report.kind not in (Kind.PAGE, Kind.REQUEST):
+            return page, report
+        yield
+        report = replace(report, links=self._links.outlinks(fetch.site, page))
+        # Another spider may want data that is not text, so only its text pages are evidence.
+        is_evidence = fetch.details.judged and (report.kind == Kind.PAGE or page.text or status >= 400)
+        if not (self._judge and fetch.record and is_evidence) or fetch.past.last_visit_at or 300 <= status < 400:
+            return page, report
+        yield
+        findings = self._judge.learn(fetch, page, status, report.links)
+        yield
+        signature = findings.sign()
+        fingerprint = Fingerprint(fetch.record.key, fetch.url, signature) if signature else None
+        return page, replace(report, past=replace(report.past, flags=findings.flags), fingerprint=fingerprint)
+
+    def _kind_of(self, fetch: Fetch, page: Page) -> Kind:
+        """A page that was queued as something else has taken that page's place in the frontier, and must count as it.
+
+        That happens where a missing image redirects to a page, or robots.txt calls a page a sitemap.
+        """
+        kind = fetch.details.kind
+        if kind == Kind.ASSET and page.format in ("html", "pdf"):
+            depth = fetch.depth
+        elif kind == Kind.SITEMAP and page.document and not _is_guessed(fetch):
+            depth = 0
+        else:
+            return kind
+        return kind if self._links.refuse(fetch.url, fetch.site.host, depth, Kind.PAGE) else Kind.PAGE
+
+
+def _is_guessed(fetch: Fetch) -> bool:
+    first_url = (*fetch.details.redirects, fetch.url)[0]
+    return fetch.url.endswith(GUESSED_SITEMAP) and first_url.endswith(GUESSED_SITEMAP)

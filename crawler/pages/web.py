@@ -1,0 +1,233 @@
+"""What `web` makes of a page: its change, its flags, its further links and its item."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterable
+from typing import Any, cast
+
+from msgspec.structs import replace
+from scrapy import Request
+from scrapy.exceptions import IgnoreRequest
+from scrapy.http import Response
+
+from crawler.archive.reader import read_capture
+from crawler.archive.replay import read_captured
+from crawler.content.item import PageItem, build_item
+from crawler.content.page import Page
+from crawler.content.urls import host_of
+from crawler.errors import CrawlError
+from crawler.frontier.commit.archiving import visit_facts
+from crawler.frontier.commit.outcome import Report
+from crawler.frontier.frontier import Frontier
+from crawler.frontier.queue.redirects import Redirects, location_of
+from crawler.frontier.sites.failures import Interrupted
+from crawler.frontier.sites.site import Fetch
+from crawler.frontier.state.stored import Past
+from crawler.model import Kind
+from crawler.pages import outward
+from crawler.pages.assets import assets_of
+from crawler.pages.compare import compare, with_difference, without_content
+from crawler.pages.delivery import Delivery, current_delivery
+from crawler.pages.duplicate_index import DuplicateIndex
+from crawler.pages.extras import Extras
+from crawler.pages.judge import PageJudge, judge_again, signature_of
+from crawler.pages.sitemaps import read_sitemap
+from crawler.store.base import Fingerprint
+
+# The meta key of a revisit that needs the page's body, changed or not.
+UNCONDITIONAL = "crawler_unconditional"
+_MAX_SEED_REFRESH_SECONDS = 10
+
+Told = tuple[Report, PageItem | None]
+
+
+class WebCrawl:
+    """All that the `web` spider asks of the crawl."""
+
+    def __init__(self, frontier: Frontier, extras: Extras, *, assets: bool) -> None:
+        self._frontier = frontier
+        self._config = frontier.config
+        self._links = frontier.links
+        self._extras = extras
+        self._wants_assets = assets
+        self._redirects = Redirects(frontier.config, frontier.links, frontier.outbox)
+        self._judge = PageJudge(self._config.robots_token, frontier.outbox, frontier.download)
+        self._duplicates = DuplicateIndex(frontier)
+        extras.is_stopping = lambda: frontier.is_stopping
+
+    async def add_seeds(self, urls: Iterable[str]) -> None:
+        try:
+            await self._frontier.add_seeds(urls)
+        except CrawlError as error:
+            self._frontier.fail(error)
+
+    def prepare(self, request: Request, fetch: Fetch) -> None:
+        kind = fetch.details.kind
+        if kind == Kind.CHECK:
+            outward.make_light(request, fetch)
+        elif _gives_item(kind) and self._extras.has_new_rule(fetch.past):
+            request.meta[UNCONDITIONAL] = True
+
+    async def items_for(self, response: Response) -> list[PageItem]:
+        """The page's item, if this visit has news of it."""
+        delivery = _own_delivery()
+        fetch, page, report = delivery.fetch, delivery.take_page(), delivery.report
+        try:
+            if location := location_of(response):
+                delivery.report, item = await self._redirect(fetch, location, report)
+            elif page is None:
+                raise RuntimeError("WebSpider.parse takes the response that its request was answered with, once")
+            elif report.kind == Kind.CHECK:
+                report, is_news = outward.judge_check(fetch, response, report)
+                delivery.report, item = self._item_at_once(fetch, page, report) if is_news else (report, None)
+            else:
+                as_sitemap = read_sitemap(self._links, fetch, response, page, report)
+                delivery.report, item = (
+                    (as_sitemap, None) if as_sitemap else await self._page(fetch, response, page, report)
+                )
+        except Interrupted:
+            fetch.call_off()
+            return []
+        return [item] if item else []
+
+    def items_for_failure(self, error: BaseException) -> list[PageItem]:
+        """An item that says why no reply came, unless the page is known or that is no news."""
+        delivery = _own_delivery()
+        report, past = delivery.report, delivery.report.past
+        if report.status is not None and not isinstance(error, IgnoreRequest):
+            raise error  # a reply did come, and a spider middleware failed on it
+        is_known_broken = report.kind == Kind.CHECK and past.error and not past.status
+        if report.refusal or past.content or is_known_broken or not _gives_item(report.kind):
+            return []
+        delivery.report, item = self._item_at_once(delivery.fetch, None, report)
+        return [item] if item else []
+
+    async def _redirect(self, fetch: Fetch, location: str, report: Report) -> Told:
+        target, error, retry = self._redirects.follow(fetch, location)
+        past = replace(report.past, redirect=target or report.past.redirect)
+        if report.status in (301, 308) and past.content and not (error or retry):
+            # It has moved for good, so it is forgotten under its old URL.
+            past = without_content(past)
+            await self._duplicates.original_of(_fingerprint(fetch, None))
+        report = replace(report, past=past, error=error, retry=retry)
+        is_news = error and error != past.error
+        return self._item_at_once(fetch, None, report) if is_news and _gives_item(report.kind) else (report, None)
+
+    async def _page(self, fetch: Fetch, response: Response, page: Page, report: Report) -> Told:
+        failed: set[str] = set()
+        fields = None
+        if _gives_item(report.kind):
+            page = await self._extras.with_text(page, failed)
+            fields = await self._extras.fields(page, report.past, failed)
+        change, past = compare(page, response, report.past, fetch.site.config, fields)
+        report = replace(report, change=change, past=past)
+        if self._wants_assets and report.change_name in ("new", "changed"):
+            urls, depth = assets_of(page, report.kind, fetch.depth)
+            self._links.add_beside(fetch, urls, Kind.ASSET, depth)
+        if not _gives_item(report.kind):
+            return report, None
+
+        if report.change_name == "unchanged" and past.duplicate_of:
+            report = await self._check_original(fetch, page, report)
+        if report.change_name in ("new", "changed"):
+            report = await self._study(fetch, page, report)
+        elif report.change_name == "gone":
+            report = replace(report, fingerprint=_fingerprint(fetch, None))
+        elif report.change_name == "unchanged":
+            if not self._config.recrawl_unchanged_items:
+                return report, None
+        elif past.content or past.status == response.status:
+            return report, None  # an error is no change, and one that was reported is no news
+        return self._item(fetch, page, report, await self._extras.included(page, failed), failed)
+
+    async def _check_original(self, fetch: Fetch, page: Page, report: Report) -> Report:
+        """An unchanged duplicate is news if no page is like it any more."""
+        if page.text is None or report.change is None:
+            return report
+        signature = signature_of(fetch.site, page) if fetch.site.config.near_duplicate_detection else None
+        if match := await self._duplicates.original_of(_fingerprint(fetch, signature)):
+            return replace(report, past=replace(report.past, duplicate_of=match.url))
+        past = replace(report.past, duplicate_of="", similarity=0.0)
+        return replace(report, past=past, change=replace(report.change, name="changed"))
+
+    async def _study(self, fetch: Fetch, page: Page, report: Report) -> Report:
+        """The work that only a new or changed page needs."""
+        change, past, fingerprint = report.change, report.past, report.fingerprint
+        if past.last_visit_at:
+            flags, signature = judge_again(fetch.site, fetch.url, page)
+            past, fingerprint = replace(past, flags=flags), _fingerprint(fetch, signature)
+        elif page.text and not page.document:
+            fingerprint = _fingerprint(fetch, signature_of(fetch.site, page))
+        if change and change.name == "changed":
+            earlier = await self._archived_version(past)
+            change, past = await asyncio.to_thread(with_difference, change, past, page, earlier)
+        if fetch.site.config.cloaking_detection and await self._judge.is_cloaked(fetch, page):
+            past = replace(past, flags=[*past.flags, "cloaking"])
+        if not fetch.depth:
+            self._explore_seed(fetch, page)
+        return replace(report, change=change, past=past, fingerprint=fingerprint)
+
+    async def _archived_version(self, past: Past) -> Page | None:
+        def read() -> Page | None:
+            if past.copy:
+                with contextlib.suppress(OSError, CrawlError):
+                    capture = read_capture(self._config.archive_folder / past.copy.file, past.copy.offset)
+                    return read_captured(capture, self._config.robots_token)
+            return None
+
+        earlier = await asyncio.to_thread(read)
+        return await self._extras.with_text(earlier, set()) if earlier else None
+
+    def _explore_seed(self, fetch: Fetch, page: Page) -> None:
+        """Only a seed's feeds are read: many sites have one for the comments on every page."""
+        if page.document is None:
+            return
+        feeds = [url for url in page.document.feeds if not self._links.refuse(url, host_of(url), 1, Kind.PAGE)]
+        self._links.add_beside(fetch, feeds, Kind.SITEMAP, 0)
+        refresh = page.document.refresh
+        if refresh and refresh[0] <= _MAX_SEED_REFRESH_SECONDS:
+            self._links.widen_scope(refresh[1], redirected=True)
+
+    def _item_at_once(self, fetch: Fetch, page: Page | None, report: Report) -> Told:
+        return self._item(fetch, page, report, self._extras.included_at_once(page), set())
+
+    def _item(
+        self, fetch: Fetch, page: Page | None, report: Report, included: dict[str, Any], failed: set[str]
+    ) -> Told:
+        own_flags = {
+            "noindex": page and page.noindex,
+            "extraction_failed": failed,
+            "external": report.kind == Kind.CHECK,
+        }
+        seconds = fetch.download.seconds
+        facts = {
+            "id": f"{fetch.record.key if fetch.record else 0:016x}",
+            "depth": fetch.depth,
+            "referrer": fetch.referrer,
+            "redirects": list(fetch.details.redirects),
+            "seconds": None if seconds is None else round(seconds, 4),
+            "error": report.failure or None,
+            "flags": [*report.past.flags, *(flag for flag, applies in own_flags.items() if applies)],
+        }
+        if page is None:
+            facts["read"] = "status" if report.status else "nothing"
+        elif report.kind == Kind.CHECK:
+            facts["read"] = "headers"
+        item = build_item(fetch.url, report.status, fetch.download.started_at, page, visit_facts(fetch, report) | facts)
+        cast("dict[str, Any]", item).update(included, **self._extras.shown_fields(report, failed))
+        return replace(report, item_facts=facts), item
+
+
+def _own_delivery() -> Delivery:
+    delivery = current_delivery()
+    if delivery is None:
+        raise RuntimeError("WebSpider's callbacks are only for the requests that the scheduler hands out")
+    return delivery
+
+
+def _fingerprint(fetch: Fetch, signature: bytes | None) -> Fingerprint:
+    return Fingerprint(fetch.record.key if fetch.record else 0, fetch.url, signature)
+
+
+def _gives_item(kind: Kind) -> bool:
+    return kind not in (Kind.SITEMAP, Kind.ASSET)
