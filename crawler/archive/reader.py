@@ -33,7 +33,7 @@ class DamagedArchive(CrawlError):
         self.offset = offset
 
 
-class Record(NamedTuple):
+class WarcRecord(NamedTuple):
     kind: bytes
     head: bytes
     block: bytes
@@ -73,7 +73,7 @@ def read_capture(path: Path, offset: int) -> Capture:
     raise CrawlError(f"The archive file {path} has no whole capture at offset {offset}")
 
 
-def read_capture_records(path: Path, start: int = 0) -> Iterator[tuple[Capture, list[Record]]]:
+def read_capture_records(path: Path, start: int = 0) -> Iterator[tuple[Capture, list[WarcRecord]]]:
     try:
         with path.open("rb", buffering=0) as file:
             size = _written_bytes(file.fileno())
@@ -84,7 +84,7 @@ def read_capture_records(path: Path, start: int = 0) -> Iterator[tuple[Capture, 
                 return
             _check_version(path, warcinfo)
             offset = max(start, warcinfo.end)
-            records: list[Record] = []
+            records: list[WarcRecord] = []
             while record := _read_record(path, file.fileno(), offset, size):
                 offset = record.end
                 if record.kind == b"warcinfo":  # Files may be joined with `cat`.
@@ -113,7 +113,7 @@ def _written_bytes(descriptor: int) -> int:
     return 0
 
 
-def _read_record(path: Path, descriptor: int, offset: int, size: int) -> Record | None:
+def _read_record(path: Path, descriptor: int, offset: int, size: int) -> WarcRecord | None:
     """None if the file ends first."""
     member = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)
     parts = []
@@ -131,10 +131,10 @@ def _read_record(path: Path, descriptor: int, offset: int, size: int) -> Record 
     kind, head_end = _KIND.match(data), data.find(b"\r\n\r\n")
     if not kind or head_end < 0:
         raise DamagedArchive(path, offset)
-    return Record(kind[1], data[:head_end], data[head_end + 4 : -4], offset, position - len(member.unused_data))
+    return WarcRecord(kind[1], data[:head_end], data[head_end + 4 : -4], offset, position - len(member.unused_data))
 
 
-def _has_later_record(descriptor: int, offset: int, size: int, warcinfo: Record) -> bool:
+def _has_later_record(descriptor: int, offset: int, size: int, warcinfo: WarcRecord) -> bool:
     """Damage can make a member seem to run past the file's end, like a torn one. What follows tells them apart."""
     tail = os.pread(descriptor, min(max(0, size - offset), _MAX_TAIL_BYTES), offset)
     starts = (magic.start() for magic in itertools.islice(_GZIP_MAGIC.finditer(tail, 1), _MAX_TAIL_PROBES))
@@ -150,7 +150,7 @@ def _next_reply(path: Path, damage: int) -> int | None:
     return None
 
 
-def _own_record_kind(start: bytes, warcinfo: Record) -> bytes | None:
+def _own_record_kind(start: bytes, warcinfo: WarcRecord) -> bytes | None:
     """A crawled body can hold WARC records too, but none with this writer's random prefix."""
     writer = warcinfo.field(b"WARC-Record-ID").rpartition("-")[0].encode()
     with contextlib.suppress(igzip_lib.IsalError):  # type: ignore[arg-type]
@@ -160,7 +160,7 @@ def _own_record_kind(start: bytes, warcinfo: Record) -> bytes | None:
     return None
 
 
-def _check_version(path: Path, warcinfo: Record) -> None:
+def _check_version(path: Path, warcinfo: WarcRecord) -> None:
     found = _VERSION.search(warcinfo.block) if warcinfo.kind == b"warcinfo" else None
     if not found:
         raise CrawlError(f"{path} was not written by this crawler: it names no {FORMAT_FIELD}")
@@ -171,7 +171,7 @@ def _check_version(path: Path, warcinfo: Record) -> None:
         )
 
 
-def _capture(path: Path, records: list[Record]) -> Capture:
+def _capture(path: Path, records: list[WarcRecord]) -> Capture:
     *others, metadata = records
     try:
         capture = Capture(

@@ -23,7 +23,7 @@ _START = "import sys; sys.path[:] = sys.argv[3:]; from crawler.extract.steps imp
 _TIME_SIGNALS = (-signal.SIGPROF, -signal.SIGALRM)
 
 
-class _Child:
+class _SandboxProcess:
     def __init__(self) -> None:
         self.connection, theirs = Pipe()
         # Nothing is written to this one. The kernel ends the child when it closes, even if the parent was killed.
@@ -50,10 +50,10 @@ class Sandbox:
     """Safe to share between threads. A process is started only when all the others are busy."""
 
     def __init__(self) -> None:
-        self._idle: queue.LifoQueue[_Child | None] = queue.LifoQueue()
+        self._idle: queue.LifoQueue[_SandboxProcess | None] = queue.LifoQueue()
         for _ in range(MAX_PROCESSES):
             self._idle.put(None)
-        self._children: set[_Child] = set()
+        self._children: set[_SandboxProcess] = set()
         self._lock = threading.Lock()
         self._closed = False
 
@@ -84,14 +84,14 @@ class Sandbox:
             self._idle.put(child)
         return results
 
-    def _start(self) -> _Child:
+    def _start(self) -> _SandboxProcess:
         with self._lock:
             if self._closed:
                 raise CrawlError("Extraction has been stopped")
-            self._children.add(child := _Child())
+            self._children.add(child := _SandboxProcess())
             return child
 
-    def _end(self, child: _Child) -> int:
+    def _end(self, child: _SandboxProcess) -> int:
         with self._lock:
             self._children.discard(child)
         return child.end()

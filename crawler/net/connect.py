@@ -8,8 +8,8 @@ from itertools import chain, zip_longest
 from scrapy.exceptions import CannotResolveHostError, DownloadConnectionRefusedError, DownloadFailedError
 
 from crawler.net.connection import Connection
-from crawler.net.errors import CertificateError
-from crawler.net.exchange import Exchange
+from crawler.net.errors import CertificateError, PrivateAddress
+from crawler.net.exchange import HttpExchange
 from crawler.net.network import Network
 from crawler.net.request_head import tunnel_head
 from crawler.net.route import Origin, Route
@@ -115,7 +115,7 @@ async def _prepare(network: Network, route: Route, connection: Connection) -> No
 
 
 async def _open_tunnel(route: Route, connection: Connection) -> None:
-    exchange = Exchange(head_only=True)
+    exchange = HttpExchange(head_only=True)
     connection.send(tunnel_head(route), exchange)
     try:
         await exchange.done

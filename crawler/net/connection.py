@@ -10,7 +10,7 @@ from ipaddress import ip_address
 from ssl import SSLContext
 from typing import cast
 
-from crawler.net.exchange import Exchange
+from crawler.net.exchange import HttpExchange
 
 # Linux's `tcp_info`, as far as the milliseconds since data last arrived. It counts in ticks of up to 10 ms.
 _TCP_INFO = struct.Struct("52xI")
@@ -25,7 +25,7 @@ class Connection(asyncio.Protocol):
         self.certificate: bytes | None = None  # DER
         self.closed = False
         self.on_close: Callable[[Connection], None] | None = None
-        self._exchange: Exchange | None = None
+        self._exchange: HttpExchange | None = None
 
     async def start_tls(self, context: SSLContext, host: str) -> None:
         transport = await asyncio.get_running_loop().start_tls(
@@ -37,7 +37,7 @@ class Connection(asyncio.Protocol):
         if session := transport.get_extra_info("ssl_object"):
             self.certificate = session.getpeercert(binary_form=True)
 
-    def send(self, data: bytes, exchange: Exchange) -> None:
+    def send(self, data: bytes, exchange: HttpExchange) -> None:
         self._exchange, exchange.sent_at = exchange, time.monotonic()
         if self.closed or self._transport.is_closing():
             self.close()

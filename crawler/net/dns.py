@@ -28,7 +28,7 @@ LOOKUPS_PER_CHANNEL = 10_000
 _ARES_AI_NOSORT = 1 << 7  # sorting opens a socket per address
 
 
-class _Answer(NamedTuple):
+class _Resolution(NamedTuple):
     addresses: list[str]
     expires_at: float
     failure: str = ""
@@ -49,8 +49,8 @@ class Resolver:
         self._first_timeout_seconds = first_timeout_seconds
         self._hosts = HostsFile(hosts_path)
         self._clock = clock
-        self._answers: OrderedDict[str, _Answer] = OrderedDict()
-        self._lookups: dict[str, asyncio.Task[_Answer]] = {}
+        self._answers: OrderedDict[str, _Resolution] = OrderedDict()
+        self._lookups: dict[str, asyncio.Task[_Resolution]] = {}
         self._turns = asyncio.Semaphore(MAX_LOOKUPS_AT_ONCE)
         self._channel: DNSResolver | None = None
         self._channel_uses = 0
@@ -72,19 +72,19 @@ class Resolver:
             self._channel.cancel()
             self._channel = None
 
-    def _known(self, name: str) -> _Answer | None:
+    def _known(self, name: str) -> _Resolution | None:
         if addresses := self._hosts.get(name):
-            return _Answer(addresses, 0)
+            return _Resolution(addresses, 0)
         if (answer := self._answers.get(name)) and answer.expires_at > self._clock():
             return answer
         address = literal_address(name)
-        return _Answer([address], 0) if address else None
+        return _Resolution([address], 0) if address else None
 
-    def _start(self, name: str) -> asyncio.Task[_Answer]:
+    def _start(self, name: str) -> asyncio.Task[_Resolution]:
         lookup = self._lookups[name] = asyncio.get_running_loop().create_task(self._look_up(name))
         return lookup
 
-    async def _look_up(self, name: str) -> _Answer:
+    async def _look_up(self, name: str) -> _Resolution:
         try:
             self._hosts.refresh()
             async with self._turns:
@@ -97,7 +97,7 @@ class Resolver:
             self._answers.popitem(last=False)
         return answer
 
-    async def _ask(self, name: str) -> _Answer:
+    async def _ask(self, name: str) -> _Resolution:
         from aiodns import error
 
         if not name or not name.isprintable():
@@ -116,10 +116,10 @@ class Resolver:
             of_family = dict.fromkeys(_text(node.addr[0]) for node in found.nodes if node.family == family)
             addresses += list(of_family)[:MAX_ADDRESSES]
         ttl = min([MAX_TTL_SECONDS, *(node.ttl for node in found.nodes), *(alias.ttl for alias in found.cnames)])
-        return _Answer(addresses, self._clock() + max(ttl, MIN_TTL_SECONDS), "no address")
+        return _Resolution(addresses, self._clock() + max(ttl, MIN_TTL_SECONDS), "no address")
 
-    def _failure(self, cause: str, keep_seconds: float) -> _Answer:
-        return _Answer([], self._clock() + keep_seconds, cause)
+    def _failure(self, cause: str, keep_seconds: float) -> _Resolution:
+        return _Resolution([], self._clock() + keep_seconds, cause)
 
     def _next_channel(self) -> "DNSResolver":
         from aiodns import DNSResolver

@@ -6,25 +6,25 @@ from collections.abc import Callable
 
 from scrapy.exceptions import DownloadCancelledError, DownloadFailedError, ResponseDataLossError, StopDownload
 
-from crawler.net.reply import Reply
+from crawler.net.reply import ReplyParser
 
 
 class ClosedBeforeReply(DownloadFailedError):
     """The connection ended before any byte of a reply."""
 
 
-class Exchange:
+class HttpExchange:
     start_is_enough = False  # a body past the size limit is cut there, and is no failure
 
     def __init__(self, *, head_only: bool, max_bytes: int = 0, fail_on_dataloss: bool = True) -> None:
-        self.reply = Reply(head_only=head_only)
+        self.reply = ReplyParser(head_only=head_only)
         self.done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.sent_at = self.head_received_at = 0.0
         self.seconds: float | None = None  # that the server took, where that is known
         self.flags: list[str] = []
         self.stop: StopDownload | None = None
         # Either may end the download by returning a StopDownload.
-        self.on_head: Callable[[Reply], StopDownload | None] | None = None
+        self.on_head: Callable[[ReplyParser], StopDownload | None] | None = None
         self.on_bytes: Callable[[bytes], StopDownload | None] | None = None
         self._max_bytes = max_bytes
         self._fail_on_dataloss = fail_on_dataloss

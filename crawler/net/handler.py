@@ -16,9 +16,9 @@ from twisted.python.failure import Failure
 
 from crawler.net.connect import connect
 from crawler.net.connection import Connection
-from crawler.net.exchange import ClosedBeforeReply, Exchange
+from crawler.net.exchange import ClosedBeforeReply, HttpExchange
 from crawler.net.network import Network
-from crawler.net.reply import Reply
+from crawler.net.reply import ReplyParser
 from crawler.net.request_head import request_head
 from crawler.net.route import Route, route_of
 
@@ -120,9 +120,9 @@ class HttpHandler:
             raise exchange.stop
         return response
 
-    def _new_exchange(self, request: Request) -> Exchange:
+    def _new_exchange(self, request: Request) -> HttpExchange:
         meta = request.meta
-        exchange = Exchange(
+        exchange = HttpExchange(
             head_only=request.method == "HEAD",
             max_bytes=meta.get("download_maxsize", self._max_bytes),
             fail_on_dataloss=meta.get("download_fail_on_dataloss", self._fail_on_dataloss),
@@ -146,17 +146,17 @@ class HttpHandler:
         return None
 
 
-def _time_out(exchange: Exchange, timeout_seconds: float) -> None:
+def _time_out(exchange: HttpExchange, timeout_seconds: float) -> None:
     exchange.fail(DownloadTimeoutError(f"no complete reply within {timeout_seconds:g} s"))
 
 
-def _headers(reply: Reply) -> Headers:
+def _headers(reply: ReplyParser) -> Headers:
     headers = Headers()
     dict.update(headers, reply.fields)  # already in the form that Headers would convert them to
     return headers
 
 
-def _response(request: Request, exchange: Exchange, connection: Connection) -> Response:
+def _response(request: Request, exchange: HttpExchange, connection: Connection) -> Response:
     reply = exchange.reply
     url = request.url.partition("#")[0]
     headers, body = _headers(reply), reply.body.getvalue()

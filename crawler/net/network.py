@@ -7,7 +7,7 @@ from scrapy.settings import BaseSettings
 
 from crawler.net.dns import Resolver
 from crawler.net.guard import AddressGuard, parse_networks
-from crawler.net.pool import Pool, socket_budget
+from crawler.net.pool import ConnectionPool, socket_budget
 from crawler.net.tls import TlsConfig
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ class Network:
         self.resolver = Resolver(settings.getlist("DNS_SERVERS"))
         self.guard = AddressGuard(parse_networks(settings.getlist("ALLOWED_NETWORKS")))
         self.tls = TlsConfig(settings)
-        self.pool = Pool(socket_budget())
+        self.pool = ConnectionPool(socket_budget())
 
     @classmethod
     def of(cls, crawler: "Crawler") -> "Network":

@@ -32,7 +32,7 @@ def socket_budget() -> int:
     return max(1, min(soft, _WANTED_DESCRIPTORS) * 3 // 4 - 32)
 
 
-class Pool:
+class ConnectionPool:
     def __init__(self, max_sockets: int, idle_seconds: float = IDLE_SECONDS) -> None:
         self._max_sockets = max_sockets
         self._idle_seconds = idle_seconds

@@ -16,7 +16,7 @@ _FOLD = re.compile(rb"\n[ \t]")
 _BODILESS_STATUSES = frozenset({101, 204, 304})
 
 
-class Reply:
+class ReplyParser:
     def __init__(self, *, head_only: bool) -> None:
         self.status = 0  # until the head is read
         self.protocol = ""

@@ -14,7 +14,7 @@ LINK_COLUMNS = ("source", "target")
 _GONE = (404, 410)
 
 
-class _Visit(NamedTuple):
+class _FetchedPage(NamedTuple):
     standing: tuple[bool, float]
     status: int
     links: Keys
@@ -23,12 +23,12 @@ class _Visit(NamedTuple):
 class LinkTable:
     def __init__(self, pages: Iterable[LinkingPage]) -> None:
         self._urls: dict[int, str] = {}
-        self._visits: dict[int, _Visit] = {}
+        self._visits: dict[int, _FetchedPage] = {}
         for page in pages:
             # The latest visit counts, but an error that may pass does not undo an earlier one.
             standing = (page.status < 400 or page.status in _GONE, page.fetched_at)
             if page.key not in self._visits or standing >= self._visits[page.key].standing:
-                self._visits[page.key] = _Visit(standing, page.status, np.fromiter(page.links, np.int64))
+                self._visits[page.key] = _FetchedPage(standing, page.status, np.fromiter(page.links, np.int64))
                 self._urls[page.key] = page.url
                 for key, (url, _) in page.links.items():
                     self._urls.setdefault(key, url)

@@ -18,7 +18,7 @@ from crawler.render.browser import Browser
 from crawler.render.cookies import SharedCookies
 from crawler.render.errors import BrowserLost, RenderError, TabCrashed
 from crawler.render.job import Job, Send
-from crawler.render.pool import Pool
+from crawler.render.pool import BrowserPool
 from crawler.render.relay import Relay
 from crawler.render.requested import Requested
 from crawler.render.resources import Resources
@@ -37,7 +37,7 @@ class PageRunner:
 
     def __init__(self, crawler: Crawler, frontier: Frontier, send: Send, executable: str) -> None:
         self._crawler, self._frontier = crawler, frontier
-        self._pool = Pool(crawler, executable, frontier.config.render_concurrency)
+        self._pool = BrowserPool(crawler, executable, frontier.config.render_concurrency)
         self._places = asyncio.Semaphore(frontier.config.render_concurrency)
         self._resources = Resources(frontier, send)
         self._requested = Requested(crawler, self._resources)

@@ -32,7 +32,7 @@ class Tab:
     uses: int = 0
 
 
-class Pool:
+class BrowserPool:
     def __init__(self, crawler: Crawler, executable: str, size: int) -> None:
         self._crawler, self._executable, self._size = crawler, executable, size
         self.keeps_sessions = False  # a spider has contexts of its own, which must last

@@ -18,7 +18,7 @@ _MAX_TITLE_CHARACTERS = 300
 _MAX_LINKS = 2_000
 
 
-class Entry(NamedTuple):
+class IndexEntry(NamedTuple):
     """Without a title or a text it only hides the page's earlier versions."""
 
     page: str
@@ -43,9 +43,9 @@ class EntryReader:
         self._agent = agent
         self._extractor: Extractor | None = None
 
-    def read(self, capture: Capture) -> Entry:
+    def read(self, capture: Capture) -> IndexEntry:
         facts = capture.facts
-        entry = Entry(facts["replaces"], capture.fetched_at, facts.get("crawl", ""), capture.url)
+        entry = IndexEntry(facts["replaces"], capture.fetched_at, facts.get("crawl", ""), capture.url)
         reading = has_item(capture) and facts.get("kind") == "page" and read_captured(capture, self._agent)
         if not reading:
             return entry

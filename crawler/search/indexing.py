@@ -13,7 +13,7 @@ from isal import isal_zlib
 from crawler.archive.reader import archive_files, salvage_captures
 from crawler.archive.spans import Spans, extend_span
 from crawler.console import printable
-from crawler.search.entries import Entry, EntryReader
+from crawler.search.entries import EntryReader, IndexEntry
 from crawler.search.schema import make_empty
 from crawler.search.words import split
 
@@ -70,7 +70,7 @@ class Indexer:
             self._write_votes()
         return offset, count == _CAPTURES_PER_BATCH
 
-    def _put(self, entry: Entry) -> None:
+    def _put(self, entry: IndexEntry) -> None:
         db = self._db
         if known := db.execute("SELECT id, fetched_at FROM pages WHERE page = ?", (entry.page,)).fetchone():
             if known[1] > entry.fetched_at:

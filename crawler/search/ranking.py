@@ -37,7 +37,7 @@ class Hit:
     duplicates: tuple[str, ...] = ()  # other matching URLs with the same content
 
 
-class _Match(NamedTuple):
+class _Candidate(NamedTuple):
     score: float
     listing: Listing
     partition: Partition
@@ -105,7 +105,7 @@ def _by_text(partitions: list[Partition], terms: list[Term]) -> Iterator[tuple[f
         yield float(all_scores[place]), partitions[all_owners[place]], int(all_rows[place])
 
 
-def _current(partitions: list[Partition], found: Iterator[tuple[float, Partition, int]]) -> Iterator[_Match]:
+def _current(partitions: list[Partition], found: Iterator[tuple[float, Partition, int]]) -> Iterator[_Candidate]:
     """Without the versions that another worker has replaced, and with their final scores."""
     ended = ended_crawls([each.spans for each in partitions])
     for score, partition, row in found:
@@ -114,13 +114,15 @@ def _current(partitions: list[Partition], found: Iterator[tuple[float, Partition
             continue
         votes = sum(each.votes(url_key(listing.url), listing.linked_as) for each in partitions)
         popularity = math.log1p(votes) / (math.log1p(votes) + math.log1p(_HALFWAY_VOTES))
-        yield _Match(score * (1 + popularity) * (_FLAGGED_FACTOR if listing.flagged else 1), listing, partition, row)
+        yield _Candidate(
+            score * (1 + popularity) * (_FLAGGED_FACTOR if listing.flagged else 1), listing, partition, row
+        )
 
 
-def _fold(matches: Iterator[_Match], limit: int) -> list[list[_Match]]:
+def _fold(matches: Iterator[_Candidate], limit: int) -> list[list[_Candidate]]:
     """The best groups of pages with the same content."""
-    groups: list[list[_Match]] = []
-    known: dict[str, list[_Match]] = {}  # by URL and by content hash
+    groups: list[list[_Candidate]] = []
+    known: dict[str, list[_Candidate]] = {}  # by URL and by content hash
     for count, match in enumerate(matches, 1):
         names = [name for name in (match.listing.duplicate_of, match.listing.url, match.listing.content_hash) if name]
         group = next((known[name] for name in names if name in known), None)
@@ -134,7 +136,7 @@ def _fold(matches: Iterator[_Match], limit: int) -> list[list[_Match]]:
     return groups[:limit]
 
 
-def _hit(group: list[_Match], terms: list[Term]) -> Hit:
+def _hit(group: list[_Candidate], terms: list[Term]) -> Hit:
     """A group is shown by its original, and ranks as its best page."""
     shown = min(group, key=lambda each: (bool(each.listing.duplicate_of), -each.score, each.listing.url))
     title, text = shown.partition.title_and_text(shown.row)

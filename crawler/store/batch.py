@@ -69,7 +69,7 @@ class Refill(NamedTuple):
     waiting: int = 0  # all the site's queued URLs
 
 
-class Domain(NamedTuple):
+class DomainCounts(NamedTuple):
     pages: int
     linking_domains: int
 
@@ -79,7 +79,7 @@ class BatchReply:
     lost: list[str] = field(default_factory=list)  # hosts whose write was refused
     refills: dict[str, Refill] = field(default_factory=dict)
     leases: list[Lease] = field(default_factory=list)
-    domains: dict[str, Domain] = field(default_factory=dict)
+    domains: dict[str, DomainCounts] = field(default_factory=dict)
     revision: int = 0  # read after the claims; differs after `set_meta`, or an append to SCOPE_LOG
     workers: int = 0
     active_sites: int = 0  # leased, or with work up to the horizon; counting may stop at MAX_COUNTED_SITES

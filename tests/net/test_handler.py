@@ -17,7 +17,7 @@ from scrapy.exceptions import (
 from scrapy.http import HtmlResponse, Response, XmlResponse
 
 from crawler.net.errors import PrivateAddress
-from crawler.net.pool import Pool
+from crawler.net.pool import ConnectionPool
 from tests.net.servers import CLOSE, OK
 
 ENDLESS = b"HTTP/1.1 200 OK\r\n\r\n"
@@ -105,7 +105,7 @@ async def test_a_dropped_idle_connection_is_replaced_once_and_only_for_idempoten
 
 async def test_sockets_stay_within_the_budget(lab):
     servers, client = [await lab.server() for _ in range(5)], await lab.client()
-    client.network.pool = Pool(2)
+    client.network.pool = ConnectionPool(2)
     responses = await asyncio.gather(*(client.get(server.url) for server in servers * 2))
     assert [response.body for response in responses] == [b"ok"] * 10
     assert len(client.network.pool) == 2
@@ -113,7 +113,7 @@ async def test_sockets_stay_within_the_budget(lab):
 
 async def test_idle_connections_expire(lab):
     server, client = await lab.server(), await lab.client()
-    client.network.pool = Pool(9, idle_seconds=0.01)
+    client.network.pool = ConnectionPool(9, idle_seconds=0.01)
     await client.get(server.url)
     await server.hung_up.wait()
     assert len(client.network.pool) == 0

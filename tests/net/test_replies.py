@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scrapy.exceptions import DownloadFailedError, ResponseDataLossError
 
-from crawler.net.reply import Reply
+from crawler.net.reply import ReplyParser
 from tests.net.servers import CLOSE, OK
 
 H = b"HTTP/1.1 200 OK\r\n"
@@ -46,7 +46,7 @@ READABLE = {
 
 
 def parse(pieces):
-    reply = Reply(head_only=False)
+    reply = ReplyParser(head_only=False)
     for data in pieces:
         if data := data if reply.status else reply.feed_head(data):
             reply.feed_body(data)

@@ -35,7 +35,7 @@ _HEADERS = {
 }
 
 
-class Answer(NamedTuple):
+class DashboardResponse(NamedTuple):
     body: str
     status: HTTPStatus = HTTPStatus.OK
     content_type: str = _HTML
@@ -50,10 +50,10 @@ class Dashboard(ThreadingTCPServer):
         super().__init__((ADDRESS, port), _Handler)
         self._config, self._open_store, self._searches = config, open_store, Searches(config)
 
-    def answer(self, target: str) -> Answer:
+    def answer(self, target: str) -> DashboardResponse:
         path, _, query = target.partition("?")
         if path in _FILES:
-            return Answer(pages.read_file(path[1:]), content_type=_FILES[path])
+            return DashboardResponse(pages.read_file(path[1:]), content_type=_FILES[path])
         asked = {name: value.strip() for name, value in parse_qsl(query)}
         if path == "/search":
             return self._search(asked.get("q", ""))
@@ -69,30 +69,38 @@ class Dashboard(ThreadingTCPServer):
                 return self._read(store, path, asked)
         except CrawlError as error:
             if path == "/metrics":
-                return Answer(f"{error}\n", HTTPStatus.SERVICE_UNAVAILABLE, _TEXT)
+                return DashboardResponse(f"{error}\n", HTTPStatus.SERVICE_UNAVAILABLE, _TEXT)
             return self._problem(HTTPStatus.SERVICE_UNAVAILABLE, "The crawl cannot be read", str(error), live=True)
 
-    def _read(self, store: Store, path: str, asked: dict[str, str]) -> Answer:
+    def _read(self, store: Store, path: str, asked: dict[str, str]) -> DashboardResponse:
         config = self._config
         if path == "/metrics":
-            return Answer(metrics.metrics(read_status(store, config.crawl_name, 0)), content_type=metrics.CONTENT_TYPE)
+            return DashboardResponse(
+                metrics.metrics(read_status(store, config.crawl_name, 0)), content_type=metrics.CONTENT_TYPE
+            )
         if path == "/explain":
-            return Answer(pages.explanation(store, config, asked["url"]))
+            return DashboardResponse(pages.explanation(store, config, asked["url"]))
         if path == "/":
-            return Answer(pages.overview(store, config, span if (span := asked.get("span")) in SPANS else None))
-        return Answer(pages.whole_list(store, config, path[1:]))
+            return DashboardResponse(
+                pages.overview(store, config, span if (span := asked.get("span")) in SPANS else None)
+            )
+        return DashboardResponse(pages.whole_list(store, config, path[1:]))
 
-    def _search(self, words: str) -> Answer:
+    def _search(self, words: str) -> DashboardResponse:
         try:
             hits = self._searches.find(words) if words else []
         except CrawlError as error:
             status = HTTPStatus.BAD_REQUEST if isinstance(error, InputError) else HTTPStatus.SERVICE_UNAVAILABLE
             return self._problem(status, "The search could not be made", str(error), asked_words=words)
         share = self._searches.indexed_share
-        return Answer(pages.render("search.html", self._config, asked_words=words, hits=hits, indexed_share=share))
+        return DashboardResponse(
+            pages.render("search.html", self._config, asked_words=words, hits=hits, indexed_share=share)
+        )
 
-    def _problem(self, status: HTTPStatus, title: str, detail: str, **values: Any) -> Answer:
-        return Answer(pages.render("problem.html", self._config, title=title, detail=detail, **values), status)
+    def _problem(self, status: HTTPStatus, title: str, detail: str, **values: Any) -> DashboardResponse:
+        return DashboardResponse(
+            pages.render("problem.html", self._config, title=title, detail=detail, **values), status
+        )
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -107,7 +115,7 @@ class _Handler(BaseHTTPRequestHandler):
         if _is_own_host(self.headers.get("Host", "")):
             answer = self.server.answer(self.path)
         else:
-            answer = Answer(f"Open the dashboard as localhost or {ADDRESS}.\n", HTTPStatus.FORBIDDEN, _TEXT)
+            answer = DashboardResponse(f"Open the dashboard as localhost or {ADDRESS}.\n", HTTPStatus.FORBIDDEN, _TEXT)
         body = answer.body.encode(errors="replace")
         self.send_response_only(answer.status)
         for name, value in (_HEADERS | {"Content-Type": answer.content_type, "Content-Length": len(body)}).items():

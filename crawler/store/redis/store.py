@@ -19,7 +19,7 @@ from crawler.store.redis.failures import Client, address, options_of
 from crawler.store.redis.keys import SIZE_PER_QUEUED, Slots
 from crawler.store.redis.plan import chunks, new_revision
 from crawler.store.redis.start_urls import StartUrls
-from crawler.store.redis.sync import Sync
+from crawler.store.redis.sync import RedisSync
 
 CLUSTER_PARTITIONS = 16
 _PAGES_PER_MATCH = 100
@@ -42,7 +42,7 @@ class RedisStore:
         self._slots = Slots(name, int(partitions))
 
     def sync(self, batch: Batch) -> BatchReply:
-        return Sync(self._caller, self._slots, batch).run()
+        return RedisSync(self._caller, self._slots, batch).run()
 
     def match(self, pages: Sequence[Fingerprint], threshold: float) -> list[Match | None]:
         matches: list[Match | None] = []

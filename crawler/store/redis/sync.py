@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
-from crawler.store.batch import Batch, BatchReply, Domain, Lease, Refill, SiteWrite
+from crawler.store.batch import Batch, BatchReply, DomainCounts, Lease, Refill, SiteWrite
 from crawler.store.redis import plan
 from crawler.store.redis.calls import Call, Caller, script
 from crawler.store.redis.keys import Slots
@@ -29,7 +29,7 @@ class _Survey(NamedTuple):
     wake_in: bytes | None
 
 
-class Sync:
+class RedisSync:
     def __init__(self, caller: Caller, slots: Slots, batch: Batch) -> None:
         self._caller, self._slots, self._batch = caller, slots, batch
         self._reply = BatchReply()
@@ -101,7 +101,7 @@ class Sync:
 
     def _read_domains(self, results: list[Any]) -> None:
         for name, pages, linking in chain.from_iterable(results):
-            self._reply.domains[name.decode()] = Domain(pages, linking)
+            self._reply.domains[name.decode()] = DomainCounts(pages, linking)
 
     def _read_writes(self, writes: list[SiteWrite], results: Iterable[Any]) -> None:
         for write, result in zip(writes, results, strict=True):

@@ -13,7 +13,7 @@ from crawler.store.base import (
     SiteSummary,
     Totals,
 )
-from crawler.store.batch import Batch, BatchReply, Domain, Heartbeat
+from crawler.store.batch import Batch, BatchReply, DomainCounts, Heartbeat
 from crawler.store.sqlite import duplicates
 from crawler.store.sqlite.database import Database
 from crawler.store.sqlite.schema import TABLES, Lane, Phase
@@ -90,7 +90,7 @@ class SqliteStore(Database):
                 ON CONFLICT DO UPDATE SET pages = pages + ?2 RETURNING pages, linking""",
                 (name, pages),
             )
-            reply.domains[name] = Domain(*row)
+            reply.domains[name] = DomainCounts(*row)
 
     def _take_heartbeat(self, beat: Heartbeat | None, now: float, seconds: float, reply: BatchReply) -> bool:
         """Count the live workers, end the leases of dead ones, and say whether any is still seeding."""
