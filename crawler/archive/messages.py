@@ -6,7 +6,7 @@ from http import HTTPStatus
 _PHRASES = {status.value: status.phrase.encode() for status in HTTPStatus}
 _SECRET_HEADER = re.compile(rb"\n(authorization|proxy-authorization|cookie)[ \t]*:.*(?:\n[ \t].*)*", re.IGNORECASE)
 _LINE_BREAKS_TO_SPACES = bytes.maketrans(b"\r\n", b"  ")
-_SET_ASIDE = b"X-Crawler-"
+_RENAMED_PREFIX = b"X-Crawler-"
 
 
 def response_head(protocol: str, status: int, headers: list[tuple[bytes, bytes]], body_bytes: int | None) -> bytes:
@@ -18,7 +18,7 @@ def response_head(protocol: str, status: int, headers: list[tuple[bytes, bytes]]
         if lowered == b"transfer-encoding" or (
             lowered == b"content-length" and body_bytes is not None and value != b"%d" % body_bytes
         ):
-            name = _SET_ASIDE + name
+            name = _RENAMED_PREFIX + name
         lines.append((name + b": " + value).translate(_LINE_BREAKS_TO_SPACES))
     return b"\r\n".join(lines) + b"\r\n\r\n"
 

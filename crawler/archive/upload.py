@@ -91,8 +91,8 @@ def _make_client(options: dict[str, Any]) -> Any:
         from botocore.exceptions import BotoCoreError
     except ImportError as error:
         raise InputError("Uploading the archive needs boto3, from the s3 extra: pip install boto3") from error
-    patience = Config(connect_timeout=10, read_timeout=60, retries={"mode": "standard", "total_max_attempts": 3})
+    timeouts = Config(connect_timeout=10, read_timeout=60, retries={"mode": "standard", "total_max_attempts": 3})
     try:
-        return boto3.session.Session().client("s3", **{"config": patience, **options})
+        return boto3.session.Session().client("s3", **{"config": timeouts, **options})
     except (BotoCoreError, TypeError, ValueError) as error:
         raise InputError(f"Cannot set up the archive's upload: {error}") from error

@@ -174,7 +174,7 @@ def repair(folder: Path) -> list[Path]:
         try:
             with FileIO(path, "r+") as file:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                if path.exists() and not index_path(path).exists() and _mend(path, file):
+                if path.exists() and not index_path(path).exists() and _repair_file(path, file):
                     finished.append(path)
         except (BlockingIOError, FileNotFoundError):
             continue  # A live worker has it, or has just removed it.
@@ -184,7 +184,7 @@ def repair(folder: Path) -> list[Path]:
     return finished
 
 
-def _mend(path: Path, file: FileIO) -> bool:
+def _repair_file(path: Path, file: FileIO) -> bool:
     lines = []
     end = 0
     for capture, records in read_capture_records(path):

@@ -36,15 +36,15 @@ def read_markdown(subject: Subject) -> str:
     root = main_content(subject.data)
     if root is None:
         return ""
-    _mend_tables(root)
+    _fix_tables(root)
     for code in root.css("pre > code[class] + code[class]"):
         code.insert_before("\n")
     for link in root.css("pre a, code a"):
         link.unwrap(delete_empty=True)
     for link in root.css("a"):
-        _mend_link(link, subject.base)
+        _fix_link(link, subject.base)
     for image in root.css("img"):
-        _mend_image(image, subject.base)
+        _fix_image(image, subject.base)
     html = _CODE_OR_PROSE.sub(_tidy, _MARKS.sub("", root.inner_html or ""))
     markdown = _ESCAPE.sub(_escape, convert(html, _OPTIONS).content or "").strip()
     # Such rules parted the content from the menus.
@@ -67,7 +67,7 @@ def _escape(match: re.Match[str]) -> str:
     return "\\" * (len(match[1]) + len(match[1]) % 2 + 1) + "<" * (match[2] == _TAG_START)
 
 
-def _mend_tables(root: LexborNode) -> None:
+def _fix_tables(root: LexborNode) -> None:
     for table in root.css("table"):
         groups = list(table.iter())
         rows = [row for group in groups if group.tag != "caption" for row in group.iter() if row.tag == "tr"]
@@ -88,7 +88,7 @@ def _element(beside: LexborNode, tag: str, html: str) -> LexborNode:
     return element
 
 
-def _mend_link(link: LexborNode, base: str) -> None:
+def _fix_link(link: LexborNode, base: str) -> None:
     href = (link.attributes.get("href") or "").strip()
     if href.startswith("#") and link.text().strip(" \n\u200b") in _PERMALINK_SIGNS and link.css_first("img") is None:
         link.decompose(recursive=False)
@@ -106,7 +106,7 @@ def _mend_link(link: LexborNode, base: str) -> None:
         del link.attrs["href"]
 
 
-def _mend_image(image: LexborNode, base: str) -> None:
+def _fix_image(image: LexborNode, base: str) -> None:
     attributes = image.attributes
     sources = filter(None, (attributes.get("data-src"), attributes.get("src")))
     if url := next(filter(None, (resolve(base, source) for source in sources)), None):

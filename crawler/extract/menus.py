@@ -33,8 +33,8 @@ def unmarked_menus(root: LexborNode) -> list[LexborNode]:
     if start is None:
         return found
     # With no heading to say where the page begins, a list of headlines may be its content.
-    is_furniture = is_mostly_links if start.tag in ("h1", "h2") else _is_menu
-    found += filter(is_furniture, _boxes_before(start, root))
+    is_boilerplate = is_mostly_links if start.tag in ("h1", "h2") else _is_menu
+    found += filter(is_boilerplate, _boxes_before(start, root))
     found += _boxes_after_text(start, root)
     if solid:
         holding = _ancestry(nodes[solid[-1]]) | _ancestry(start)

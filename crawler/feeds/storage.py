@@ -35,7 +35,7 @@ class LocalFeedStorage(FileFeedStorage):
         file = LineFile(
             path,
             overwrite=self.write_mode == "wb",
-            mends=newline.endswith(b"a\n"),  # Not so in UTF-16.
+            repairs_tail=newline.endswith(b"a\n"),  # Not so in UTF-16.
             holds_json=feed_format != "csv",
         )
         return cast("IO[bytes]", file)
@@ -49,19 +49,19 @@ class LocalFeedStorage(FileFeedStorage):
 class LineFile(io.BufferedIOBase):
     """Appends under a lock, and never splits what one `write` was given."""
 
-    def __init__(self, path: Path, *, overwrite: bool, mends: bool, holds_json: bool) -> None:
+    def __init__(self, path: Path, *, overwrite: bool, repairs_tail: bool, holds_json: bool) -> None:
         self.name = str(path)
         self._pending = bytearray()
         self._holds_json = holds_json
         self._end = 0  # The file's size when it was last known to end in a whole line.
         self.is_regular = is_regular(path)
-        self._mends = mends and self.is_regular
+        self._repairs_tail = repairs_tail and self.is_regular
         self._file = io.FileIO(path, "a+" if self.is_regular else "a")
         if self.is_regular:
             with self.locked():
                 if overwrite:
                     self._file.truncate(0)
-                self._mend_tail()
+                self._repair_tail()
 
     def writable(self) -> bool:
         return True
@@ -88,7 +88,7 @@ class LineFile(io.BufferedIOBase):
             return
         data, self._pending = memoryview(self._pending), bytearray()
         with self.locked():
-            self._mend_tail()
+            self._repair_tail()
             start = self._size()
             try:
                 written = 0
@@ -122,10 +122,10 @@ class LineFile(io.BufferedIOBase):
     def _size(self) -> int:
         return os.fstat(self.fileno()).st_size
 
-    def _mend_tail(self) -> None:
+    def _repair_tail(self) -> None:
         """Live writers finish their lines before they unlock, so an unfinished line is a dead writer's."""
         size = self._size()
-        if not self._mends or size in (0, self._end) or os.pread(self.fileno(), 1, size - 1) == b"\n":
+        if not self._repairs_tail or size in (0, self._end) or os.pread(self.fileno(), 1, size - 1) == b"\n":
             return
         start = self._last_line_start(size)
         if self._holds_json and _is_torn(os.pread(self.fileno(), size - start, start)):

@@ -51,7 +51,7 @@ class Resolver:
         self._clock = clock
         self._answers: OrderedDict[str, _Resolution] = OrderedDict()
         self._lookups: dict[str, asyncio.Task[_Resolution]] = {}
-        self._turns = asyncio.Semaphore(MAX_LOOKUPS_AT_ONCE)
+        self._permits = asyncio.Semaphore(MAX_LOOKUPS_AT_ONCE)
         self._channel: DNSResolver | None = None
         self._channel_uses = 0
 
@@ -87,7 +87,7 @@ class Resolver:
     async def _look_up(self, name: str) -> _Resolution:
         try:
             self._hosts.refresh()
-            async with self._turns:
+            async with self._permits:
                 answer = self._known(name) or await self._ask(name)
         finally:
             self._lookups.pop(name, None)

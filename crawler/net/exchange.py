@@ -14,7 +14,7 @@ class ClosedBeforeReply(DownloadFailedError):
 
 
 class HttpExchange:
-    start_is_enough = False  # a body past the size limit is cut there, and is no failure
+    truncates = False  # a body past the size limit is cut there, and is no failure
 
     def __init__(self, *, head_only: bool, max_bytes: int = 0, fail_on_dataloss: bool = True) -> None:
         self.reply = ReplyParser(head_only=head_only)
@@ -28,14 +28,14 @@ class HttpExchange:
         self.on_bytes: Callable[[bytes], StopDownload | None] | None = None
         self._max_bytes = max_bytes
         self._fail_on_dataloss = fail_on_dataloss
-        self._heard = False
+        self._has_received = False
 
     @property
     def left_connection_clean(self) -> bool:
         return self.reply.complete and self.reply.keep_alive
 
     def data_received(self, data: bytes) -> None:
-        self._heard = True
+        self._has_received = True
         try:
             self._read(data)
         except ResponseDataLossError as error:
@@ -46,7 +46,7 @@ class HttpExchange:
     def connection_lost(self) -> None:
         if self.done.done():
             return
-        if not self._heard:
+        if not self._has_received:
             self.fail(ClosedBeforeReply("the server closed the connection without a reply"))
         elif not self.reply.status:
             self.fail(DownloadFailedError("the connection closed before the end of the reply's headers"))
@@ -85,7 +85,7 @@ class HttpExchange:
 
     def _check_size(self, size_bytes: int) -> None:
         if self._max_bytes and size_bytes > self._max_bytes:
-            if not self.start_is_enough or b"Content-Encoding" in self.reply.fields:
+            if not self.truncates or b"Content-Encoding" in self.reply.fields:
                 raise DownloadCancelledError(f"the reply is larger than {self._max_bytes} bytes")
             if self.reply.body.tell() > self._max_bytes:
                 self.stop = StopDownload(fail=False)

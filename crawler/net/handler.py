@@ -77,7 +77,7 @@ class HttpHandler:
 
     async def close(self) -> None:
         self._network.close()
-        await asyncio.sleep(0)  # transports release their sockets on the loop's next turn
+        await asyncio.sleep(0)  # transports release their sockets on the loop's next iteration
 
     async def _fetch(
         self,
@@ -128,7 +128,7 @@ class HttpHandler:
             fail_on_dataloss=meta.get("download_fail_on_dataloss", self._fail_on_dataloss),
         )
         if START_IS_ENOUGH in meta:
-            exchange.start_is_enough = True
+            exchange.truncates = True
         sender = self._crawler.signals.sender
         if getReceivers(sender, signals.headers_received):
             exchange.on_head = lambda reply: self._signal(

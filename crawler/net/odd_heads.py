@@ -10,13 +10,13 @@ from crawler.net.request_head import TOKEN
 _STATUS_LINE = re.compile(rb"(?:HTTP(?:/(\d(?:\.\d)?))?|ICY)[ \t]+([1-9]\d\d)(?!\d)", re.IGNORECASE)
 
 
-class MendedHead(NamedTuple):
+class RepairedHead(NamedTuple):
     fields: dict[bytes, list[bytes]]
     # A well-formed head with the same status and framing, from which llhttp can go on to read the body.
-    stand_in: bytes
+    well_formed: bytes
 
 
-def mend_head(head: bytes) -> MendedHead:
+def repair_head(head: bytes) -> RepairedHead:
     status_line, *lines = head.split(b"\n")
     status = _STATUS_LINE.match(status_line)
     if not status:
@@ -24,8 +24,8 @@ def mend_head(head: bytes) -> MendedHead:
     fields = _fields(lines)
     version = b"1.1" if status[1] == b"1.1" else b"1.0"
     # A server this careless may have miscounted too, so its connection is not used again.
-    stand_in = b"HTTP/%b %b \r\nConnection: close\r\n%b\r\n" % (version, status[2], _framing(fields))
-    return MendedHead(fields, stand_in)
+    well_formed = b"HTTP/%b %b \r\nConnection: close\r\n%b\r\n" % (version, status[2], _framing(fields))
+    return RepairedHead(fields, well_formed)
 
 
 def _fields(lines: list[bytes]) -> dict[bytes, list[bytes]]:

@@ -36,7 +36,7 @@ class ConnectionPool:
     def __init__(self, max_sockets: int, idle_seconds: float = IDLE_SECONDS) -> None:
         self._max_sockets = max_sockets
         self._idle_seconds = idle_seconds
-        self._turns = asyncio.Semaphore(max_sockets)
+        self._permits = asyncio.Semaphore(max_sockets)
         self._busy = 0
         self._by_route: dict[Route, list[Connection]] = {}
         self._idle: OrderedDict[Connection, tuple[Route, float]] = OrderedDict()  # oldest first, with its expiry
@@ -48,12 +48,12 @@ class ConnectionPool:
 
     async def reserve(self) -> None:
         """Wait for the right to use one socket, until `release`."""
-        await self._turns.acquire()
+        await self._permits.acquire()
         self._busy += 1
 
     def release(self) -> None:
         self._busy -= 1
-        self._turns.release()
+        self._permits.release()
 
     def take(self, route: Route) -> Connection | None:
         """An idle connection on this route. If there is none, room is made for a new one."""

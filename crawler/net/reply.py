@@ -6,7 +6,7 @@ from io import BytesIO
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 from scrapy.exceptions import DownloadFailedError, ResponseDataLossError
 
-from crawler.net.odd_heads import mend_head
+from crawler.net.odd_heads import repair_head
 
 # Bounds the head with any 1xx replies before it, and likewise chunk extensions and trailers.
 MAX_HEAD_BYTES = 256 * 1024
@@ -80,9 +80,9 @@ class ReplyParser:
     def _read_head(self, head: bytes) -> None:
         parser = None if _FOLD.search(head) else self._parse(head)
         if parser is None:
-            mended = mend_head(head)
-            parser = self._parse(mended.stand_in)
-            self.fields = mended.fields
+            repaired = repair_head(head)
+            parser = self._parse(repaired.well_formed)
+            self.fields = repaired.fields
         if parser is None:
             raise DownloadFailedError("the reply is not HTTP")
         status = parser.get_status_code()

@@ -15,7 +15,7 @@ _GONE = (404, 410)
 
 
 class _FetchedPage(NamedTuple):
-    standing: tuple[bool, float]
+    precedence: tuple[bool, float]
     status: int
     links: Keys
 
@@ -26,9 +26,9 @@ class LinkTable:
         self._visits: dict[int, _FetchedPage] = {}
         for page in pages:
             # The latest visit counts, but an error that may pass does not undo an earlier one.
-            standing = (page.status < 400 or page.status in _GONE, page.fetched_at)
-            if page.key not in self._visits or standing >= self._visits[page.key].standing:
-                self._visits[page.key] = _FetchedPage(standing, page.status, np.fromiter(page.links, np.int64))
+            precedence = (page.status < 400 or page.status in _GONE, page.fetched_at)
+            if page.key not in self._visits or precedence >= self._visits[page.key].precedence:
+                self._visits[page.key] = _FetchedPage(precedence, page.status, np.fromiter(page.links, np.int64))
                 self._urls[page.key] = page.url
                 for key, (url, _) in page.links.items():
                     self._urls.setdefault(key, url)

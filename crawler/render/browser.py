@@ -1,6 +1,6 @@
 """One run of Chromium under scrapy-playwright, cut off from the network.
 
-Three walls stand behind each other. A page's requests are routed to its relay. What gets past that, such as a redirect
+There are three layers. A page's requests are routed to its relay. What gets past that, such as a redirect
 or a popup, is stopped for the whole browser. What is no request at all meets a proxy whose name cannot be resolved.
 """
 
@@ -53,7 +53,7 @@ class Browser(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
             logger.warning("PLAYWRIGHT_BROWSER_TYPE is ignored: only Chromium can be held to the crawl's rules")
         config.browser_type_name, config.restart_disconnected_browser = "chromium", False
         config.launch_options = launch_options(self._given_options, executable)
-        # RENDER_CONCURRENCY is the limit. Waiting for these within a site's turn could wait for ever.
+        # RENDER_CONCURRENCY is the limit. Waiting for these while holding a site's download slot could wait for ever.
         config.max_pages_per_context = sys.maxsize
         self.context_semaphore = asyncio.Semaphore(sys.maxsize)
         # A context is started when a request names it.

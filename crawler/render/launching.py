@@ -6,7 +6,7 @@ from typing import Any
 NO_WAY_OUT = {"server": "http://refused.invalid:9", "bypass": "<-loopback>"}
 
 # Chromium takes the last of a repeated switch, so a user's own can replace the first group but not the second.
-_THRIFT = ("--js-flags=--max-old-space-size=512", "--disable-gpu")
+_RESOURCE_LIMITS = ("--js-flags=--max-old-space-size=512", "--disable-gpu")
 _ISOLATION = (
     "--host-resolver-rules=MAP * ~NOTFOUND",
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
@@ -34,7 +34,7 @@ def launch_options(given: dict[str, Any], executable: str) -> dict[str, Any]:
         "chromium_sandbox": os.geteuid() != 0,
         **given,
         "executable_path": executable or None,
-        "args": [*_THRIFT, *arguments, *_ISOLATION, _DISABLE + ",".join(features)],
+        "args": [*_RESOURCE_LIMITS, *arguments, *_ISOLATION, _DISABLE + ",".join(features)],
         "proxy": NO_WAY_OUT,
         # Ctrl-C reaches the whole process group, and it is the crawl that decides when the browser goes.
         "handle_sigint": False,

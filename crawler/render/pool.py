@@ -41,7 +41,7 @@ class BrowserPool:
         self._idle: list[Tab] = []
         self._lent = 0
         self._names = (f"crawler-{number}" for number in itertools.count())
-        self._chores: set[asyncio.Task[None]] = set()
+        self._stopping: set[asyncio.Task[None]] = set()
         self._timer: asyncio.TimerHandle | None = None
 
     async def browser(self) -> Browser:
@@ -79,8 +79,9 @@ class BrowserPool:
     def _retire(self) -> None:
         if browser := self._running():
             self._starting, self._idle = None, []
-            self._chores.add(chore := asyncio.create_task(browser.stop()))
-            chore.add_done_callback(self._chores.discard)
+            task = asyncio.create_task(browser.stop())
+            self._stopping.add(task)
+            task.add_done_callback(self._stopping.discard)
 
     async def take(self, browser: Browser, owner: object) -> Tab:
         """Every tab must be given back."""
@@ -120,7 +121,7 @@ class BrowserPool:
         if self._starting:
             await asyncio.wait([self._starting])
         self._retire()
-        await asyncio.gather(*self._chores)
+        await asyncio.gather(*self._stopping)
 
 
 async def _discard(tab: Tab) -> None:

@@ -1,7 +1,7 @@
 """The contract that every store keeps. Stores hold no policy, and block: workers call them from one thread.
 
 Invariants:
-- One talker. At most one worker holds a site, a write under an expired token is refused, and a new holder waits
+- One lease per site. At most one worker holds a site, a write under an expired token is refused, and a new holder waits
   out the site's delay.
 - A revisit is only a due time. Fetched URLs stay in the frontier with the time of their next visit.
 - Finished means that no worker has work.
@@ -66,7 +66,8 @@ class Store(Protocol):
     def sync(self, batch: Batch) -> BatchReply:
         """Apply a batch, in this order: logs and counters, acks, links, refills, releases, claims.
 
-        No ack is stored unless all the batch's links are: they share a transaction, or the links go first.
+        An ack records how a URL's visit ended. None is stored unless all the batch's links are: they share a
+        transaction, or the links go first.
 
         A link whose key is unknown, REFUSED or PARKED is stored with the link's status, except that REFUSED never
         replaces a record, PARKED never replaces PARKED, and both are dropped past their limits. For other keys:
@@ -74,10 +75,10 @@ class Store(Protocol):
         - SKIPPED replaces a QUEUED record's status and details;
         - QUEUED lowers a QUEUED record's depth to the link's, and adds `gain` to its score or, without a gain, raises
           its score to the link's;
-        - a `modified_at` later than the record's last ack brings its due time forward to `modified_at`.
+        - a `modified_at` later than the record's last visit brings its due time forward to `modified_at`.
         An ack for an unknown key is ignored. Links stored under a lease that has been lost still count.
 
-        A refill removes nothing: URLs leave the queue only by an ack. A sample is the group's URL with the lowest
+        A refill removes nothing: a URL stays queued until it is acked. A sample is the group's URL with the lowest
         key that is not held. A site ranks by its bias plus its best queued score (at least 0 if a visit is due, and
         0 with nothing queued) or, with `sites_by_size`, plus its number of queued URLs. Claims take the highest
         ranks among the sites that have work up to the horizon and whose wait is about to end. An expired lease

@@ -1,4 +1,4 @@
-"""One round trip to a store: all that a worker has to say, and all that it hears back.
+"""One round trip to a store: all that a worker writes, and all that it reads back.
 
 Invariant: workers never compare clocks. Times here are durations, except the horizon, which came from the store.
 """
@@ -21,9 +21,9 @@ class SiteWrite:
     state: bytes | None = None  # None leaves the stored value as it is
     wait: float = 0.0  # until the site may next be asked
     delay: float = 0.0  # what the next holder waits at least, if this lease expires
-    refill: int = 0  # how many queued URLs to hand out, and as many due ones
+    refill: int = 0  # how many queued URLs to return, and as many due ones
     held: list[int] = field(default_factory=list)  # keys that the refill leaves out
-    samples: list[int] = field(default_factory=list)  # parked groups to hand out one URL of
+    samples: list[int] = field(default_factory=list)  # parked groups to return one URL of
     release: bool = False
     bias: float = 0.0  # on release: added to the site's rank from now on
     rest: float | None = None  # on release: whatever it has queued, the site counts as due only after this long

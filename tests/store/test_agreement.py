@@ -54,7 +54,7 @@ def any_link(rng):
     )
 
 
-def any_outcome(rng):
+def any_ack(rng):
     pick, blobs = rng.choice, [None, b"", rng.randbytes(2)]
     status, due_in = pick([Status.FETCHED, *Status]), pick([None, -LONG, LONG, 3 * LONG])
     return Ack(pick(KEYS), status, rng.randint(-3, 3), due_in, pick(GROUPS), pick(blobs), pick(blobs))
@@ -63,7 +63,7 @@ def any_outcome(rng):
 def any_write(rng, host):
     pick = rng.choice
     return SiteWrite(
-        *(host, "", some(rng, any_outcome, 3), rng.sample(GROUPS, pick([0, 0, 1])), rng.randint(-3, 3)),
+        *(host, "", some(rng, any_ack, 3), rng.sample(GROUPS, pick([0, 0, 1])), rng.randint(-3, 3)),
         *(pick([None, b"", b"state"]), pick([0, 0, 0, LONG]), pick([0, 0, LONG]), rng.randrange(4)),
         *(rng.sample(KEYS, 2), rng.sample(GROUPS, rng.randrange(3)), rng.random() < 0.4),
         *(bias(host, rng.randrange(3)), pick([None, None, -LONG, LONG])),

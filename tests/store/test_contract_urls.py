@@ -70,7 +70,7 @@ def test_links_apply_in_their_order(store):
 
 
 @pytest.mark.parametrize("other_links", [0, 3_000])
-def test_a_forced_link_follows_the_outcome_in_its_batch(store, other_links):
+def test_a_forced_link_follows_the_ack_in_its_batch(store, other_links):
     hosts = [f"{n}.test" for n in range(8)]
     leases = sync(store, links={host: [link(1)] for host in hosts}, claim=8).leases
     acks = [Ack(1, FETCHED, due_in=LONG, history=b"h")]
@@ -90,7 +90,7 @@ def test_a_modification_after_the_last_visit_brings_the_next_one_forward(store, 
     assert store.totals().next_due_in == approx(due_in, abs=300)
 
 
-def test_an_outcome_keeps_what_it_does_not_name(store):
+def test_an_ack_keeps_what_it_does_not_name(store):
     add(store, link(1, depth=2))
     visit(store, Ack(1, QUEUED, score=-4, details=b"retry", history=b""), Ack(9, FETCHED))
     assert store.lookup(HOST, 1) == Record(1, QUEUED, b"retry", 2, -4, b"")

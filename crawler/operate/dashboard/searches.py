@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from crawler.search import Hit
 
 MAX_HITS = 30
-_PATIENCE_SECONDS = 0.8
+_WAIT_SECONDS = 0.8
 
 
 class Searches:
@@ -30,7 +30,7 @@ class Searches:
                 # A daemon, so that Ctrl-C need not wait for the index.
                 threading.Thread(target=self._search, args=self._running, daemon=True).start()
             running = self._running
-        if running[0] != words or not wait([running[1]], _PATIENCE_SECONDS).done:
+        if running[0] != words or not wait([running[1]], _WAIT_SECONDS).done:
             return None
         with self._lock:
             if self._running is running:

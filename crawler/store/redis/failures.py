@@ -9,7 +9,7 @@ from crawler.errors import CrawlError, StoreUnavailable
 Client = Redis | RedisCluster
 REDIS_ERRORS = (exceptions.RedisError, exceptions.RedisClusterException, OSError)
 
-_PASSING_TROUBLES = {
+_TRANSIENT_ERRORS = {
     "OOM": "is at maxmemory: raise the limit or free some memory",
     "LOADING": "is still loading its data",
     "CLUSTERDOWN": "is a cluster that is down",
@@ -45,8 +45,8 @@ def explain(error: Exception, options: dict[str, Any]) -> CrawlError:
     text = " ".join(text.split())[:200]
     if isinstance(error, exceptions.ExecAbortError):
         code = text.partition("because of: ")[2].partition(" ")[0]
-    if code in _PASSING_TROUBLES:
-        return StoreUnavailable(f"{subject} {_PASSING_TROUBLES[code]}")
+    if code in _TRANSIENT_ERRORS:
+        return StoreUnavailable(f"{subject} {_TRANSIENT_ERRORS[code]}")
     if isinstance(error, exceptions.AuthenticationError):
         problem = "refused the user name or password" if password else "needs a password"
         return StoreUnavailable(f"{subject} {problem}")

@@ -92,8 +92,8 @@ def write_call(batch: Batch, slot: str, writes: Iterable[SiteWrite], links: Iter
 def staged_calls(batch: Batch, slots: Slots) -> tuple[list[Call], list[Call], list[SiteWrite]]:
     """Calls that store links, calls to make once those have succeeded, and the writes in the order of the latter.
 
-    A link to a URL that has an ack in this batch must follow that ack, so the two share a call. Should that
-    call fail, the URL is still waiting for its visit, and nothing is lost.
+    If this batch both acks a URL and links to it, the link must be stored after the ack, so the two share a call.
+    Should that call fail, the URL is still waiting for its visit, and nothing is lost.
     """
     early, late = dict(batch.links), {}
     for write in batch.sites:

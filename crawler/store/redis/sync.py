@@ -78,9 +78,9 @@ class RedisSync:
         named = {host.encode() for host in self._batch.claim_hosts}
         # Among equal ranks the partitions take turns, starting anywhere, so that none is starved.
         offers = sorted(
-            (-float(rank), turn, random.random(), slot)
+            (-float(rank), place, random.random(), slot)
             for slot, survey in surveys.items()
-            for turn, (host, rank) in enumerate(zip(survey.ranks[::2], survey.ranks[1::2], strict=True))
+            for place, (host, rank) in enumerate(zip(survey.ranks[::2], survey.ranks[1::2], strict=True))
             if host not in named
         )
         shares = Counter(offer[-1] for offer in offers[: self._batch.claim])

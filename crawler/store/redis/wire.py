@@ -9,7 +9,7 @@ from crawler.model import Ack, Link, Record, Status
 from crawler.store.batch import SiteWrite
 
 _LINK = Struct(">qqqB?idddI").pack
-_OUTCOME = Struct(">qqBdd??I").pack
+_ACK = Struct(">qqBdd??I").pack
 _WRITE = Struct(">dddddi??").pack
 _RECORD = Struct(">qqBidd").unpack
 _SCORE = Struct(">qd").pack
@@ -38,7 +38,7 @@ def pack_writes(writes: Iterable[SiteWrite]) -> bytes:
         rest = nan if w.rest is None else w.rest
         parts.append(_WRITE(w.wait, w.delay, w.bias, rest, w.revive_score, w.refill, w.release, w.state is not None))
         numbers = _pack_keys(w.held), _pack_keys(w.samples), _pack_keys(w.revive)
-        for value in w.host.encode(), w.token.encode(), w.state or b"", *numbers, _pack_outcomes(w.acks):
+        for value in w.host.encode(), w.token.encode(), w.state or b"", *numbers, _pack_acks(w.acks):
             parts += _SIZE(len(value)), value
     return b"".join(parts)
 
@@ -47,12 +47,12 @@ def _pack_keys(keys: list[int]) -> bytes:
     return pack(f">{len(keys)}q", *keys) if keys else b""
 
 
-def _pack_outcomes(acks: list[Ack]) -> bytes:
+def _pack_acks(acks: list[Ack]) -> bytes:
     parts: list[bytes] = []
     for o in acks:
         due_in, details, history = nan if o.due_in is None else o.due_in, o.details or b"", o.history or b""
         given = o.details is not None, o.history is not None
-        head = _OUTCOME(o.key, o.group, o.status, o.score, due_in, *given, len(details))
+        head = _ACK(o.key, o.group, o.status, o.score, due_in, *given, len(details))
         parts += head, details, _SIZE(len(history)), history
     return b"".join(parts)
 

@@ -27,7 +27,7 @@ def _without_repeats(pages: Sequence[Fingerprint]) -> Iterator[list[Fingerprint]
 
 
 def _match_run(db: sqlite3.Connection, pages: list[Fingerprint], threshold: float) -> list[Match | None]:
-    """Reads all that the pages could touch, settles them in turn in memory, and writes the result."""
+    """Reads all that the pages could touch, matches them one by one in memory, and writes the result."""
     keys = str([page.key for page in pages])
     stored = dict(db.execute(f"SELECT key, signature FROM signatures WHERE key IN {_LISTED}", (keys,)))
     own_bands = [_band_numbers(page.signature, threshold) for page in pages]
@@ -51,8 +51,8 @@ def _match_run(db: sqlite3.Connection, pages: list[Fingerprint], threshold: floa
             if not (found := _best(page.signature, candidates, threshold)):
                 originals.append(page)
                 for band in own:
-                    if len(crowd := members[band]) < MAX_PAGES_PER_BAND:
-                        crowd[page.key] = page
+                    if len(bucket := members[band]) < MAX_PAGES_PER_BAND:
+                        bucket[page.key] = page
                         entries.append((band, page.key))
         matches.append(found)
     db.executemany("INSERT INTO signatures (key, url, signature) VALUES (?, ?, ?)", originals)

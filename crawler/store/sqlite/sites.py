@@ -177,10 +177,10 @@ class Sites:
         )
         awake = f"""SELECT count(*) FROM
             (SELECT 1 FROM sites WHERE phase != 0 AND phase IN (2, 3, 4) LIMIT {MAX_COUNTED_SITES})"""
-        overslept = sleeping is not None and sleeping <= (self._now if horizon is None else horizon)
-        reply.active_sites = self._db.execute(awake).fetchone()[0] + overslept
+        overdue = sleeping is not None and sleeping <= (self._now if horizon is None else horizon)
+        reply.active_sites = self._db.execute(awake).fetchone()[0] + overdue
         times = [
-            sleeping if horizon is None or overslept else None,
+            sleeping if horizon is None or overdue else None,
             None if waiting is None else waiting - CLAIM_AHEAD_SECONDS,
             None if ready is None else self._now,
             leased,

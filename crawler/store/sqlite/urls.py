@@ -1,4 +1,4 @@
-"""The URL level of the frontier, within one transaction: links in, acks in, the best URLs out."""
+"""The URL level of the frontier, within one transaction: stores links and acks, and picks the best URLs."""
 
 import sqlite3
 from collections.abc import Iterable, Sequence

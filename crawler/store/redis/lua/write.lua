@@ -1,8 +1,9 @@
 #!lua
--- Store acks, then links; then hand out refills and release sites.
+-- Store acks, then links; then read refills and release sites.
 -- Keys: a partition.
 -- Arguments: lease seconds, horizon or '', sites by size (0 or 1), site writes, links; the last two packed by wire.py.
--- Result: for each site write, nil if its lease is lost, 0 if it wants no URLs, or {queued, due, samples}.
+-- Result: for each site write, nil if its lease is lost, 0 if it wants no URLs, or {queued, due, samples,
+--   the number of queued URLs}.
 --include prelude queue sites urls links
 
 local lease_seconds, horizon, by_size = tonumber(ARGV[1]), tonumber(ARGV[2]) or now, ARGV[3] == '1'

@@ -1,6 +1,6 @@
 -- A site's queue, in chunks: strings of (score, key), best first, at a seventh of the memory of a large sorted set.
 -- URLs fill the newest chunk and stay there. With several chunks, `heads` holds the best score of each.
--- Chunks are loaded once, changed in memory, and written back by `queue.settle`.
+-- Chunks are loaded once, changed in memory, and written back by `queue.save`.
 local queue = {}
 local ENTRY_BYTES, CHUNK_BYTES = 16, 63 * 16 -- a full chunk just fits an allocation of 1 KB
 
@@ -62,7 +62,7 @@ end
 
 local function head(entries) return entries ~= '' and (struct.unpack('>d', entries)) end
 
-function queue.settle(site)
+function queue.save(site)
   if not next(site.touched) then return end
   local records, heads = site.prefix .. 'urls', site.prefix .. 'heads'
   for chunk in pairs(site.touched) do
@@ -77,14 +77,14 @@ function queue.settle(site)
 end
 
 function queue.best_score(site)
-  queue.settle(site)
+  queue.save(site)
   if site.chunk == 0 then return head(queue.read(site, 0)) end
   return score_at(site.prefix .. 'heads', -1)
 end
 
 -- The best keys that are not held, and their scores.
 function queue.best(site, count, held, held_count)
-  queue.settle(site)
+  queue.save(site)
   local best, scores = {}, {}
   for _, chunk in ipairs(site.chunk == 0 and {0} or call('ZREVRANGE', site.prefix .. 'heads', 0, count + held_count - 1)) do
     local entries = queue.read(site, tonumber(chunk))

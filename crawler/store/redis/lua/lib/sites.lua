@@ -88,7 +88,7 @@ function sites.schedule_all(by_size)
 end
 
 local function save_site(site)
-  queue.settle(site)
+  queue.save(site)
   local counts, moved = site.counts, site.phase ~= site.old_phase
   if moved then
     count_change('moves', 1)
