@@ -17,7 +17,8 @@ class Command(CrawlCommand):
 
     def perform(self, args: list[str], opts: argparse.Namespace) -> None:
         from crawler.frontier.state.control import BLOCK, named
-        from crawler.operate.steering import block, blocks_named, lift
+        from crawler.operate.steering.controls import block, lift
+        from crawler.operate.targets import blocks_named
         from crawler.operate.terminal import show, show_json
 
         self.check_arguments(args, least=int(opts.lift))

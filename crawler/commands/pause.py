@@ -11,7 +11,8 @@ class Command(CrawlCommand):
     example = "scrapy pause shop.example.com"
 
     def perform(self, args: list[str], opts: argparse.Namespace) -> None:
-        from crawler.operate.steering import pause, site_named
+        from crawler.operate.steering.controls import pause
+        from crawler.operate.targets import site_named
         from crawler.operate.terminal import show
 
         self.check_arguments(args)

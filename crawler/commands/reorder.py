@@ -31,7 +31,7 @@ class Command(CrawlCommand):
         from crawler.frontier.queue.ranking import RESCORED
         from crawler.frontier.state.control import ORDER, TOPIC
         from crawler.operate.linking import Linking
-        from crawler.operate.reordering import Reordering, reads_pages
+        from crawler.operate.steering.reordering import Reordering, reads_pages
         from crawler.policy.order import load_strategy
 
         self.check_arguments(words := [*opts.words, *args], 1)

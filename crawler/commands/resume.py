@@ -11,7 +11,8 @@ class Command(CrawlCommand):
     example = "scrapy resume shop.example.com"
 
     def perform(self, args: list[str], opts: argparse.Namespace) -> None:
-        from crawler.operate.steering import resume, site_named
+        from crawler.operate.steering.controls import resume
+        from crawler.operate.targets import site_named
         from crawler.operate.terminal import show
 
         self.check_arguments(args)

@@ -23,7 +23,7 @@ class Command(CrawlCommand):
 
     def perform(self, args: list[str], opts: argparse.Namespace) -> None:
         from crawler.inputs.seeds import read_seeds
-        from crawler.operate.seeds import add_seeds
+        from crawler.operate.steering.seeds import add_seeds
         from crawler.operate.terminal import show, warn
         from crawler.policy.scope import MODES
 

@@ -7,12 +7,12 @@ from itertools import chain, zip_longest
 
 from scrapy.exceptions import CannotResolveHostError, DownloadConnectionRefusedError, DownloadFailedError
 
-from crawler.net.connection import Connection
 from crawler.net.errors import CertificateError, PrivateAddress
-from crawler.net.exchange import HttpExchange
+from crawler.net.http.connection import Connection
+from crawler.net.http.exchange import HttpExchange
+from crawler.net.http.request_head import tunnel_head
+from crawler.net.http.route import Origin, Route
 from crawler.net.network import Network
-from crawler.net.request_head import tunnel_head
-from crawler.net.route import Origin, Route
 
 # How long an address may stay silent before the next one is tried beside it.
 HEAD_START_SECONDS = 0.5

@@ -15,12 +15,12 @@ from scrapy.responsetypes import responsetypes
 from twisted.python.failure import Failure
 
 from crawler.net.connect import connect
-from crawler.net.connection import Connection
-from crawler.net.exchange import ClosedBeforeReply, HttpExchange
+from crawler.net.http.connection import Connection
+from crawler.net.http.exchange import ClosedBeforeReply, HttpExchange
+from crawler.net.http.reply import ReplyParser
+from crawler.net.http.request_head import request_head
+from crawler.net.http.route import Route, route_of
 from crawler.net.network import Network
-from crawler.net.reply import ReplyParser
-from crawler.net.request_head import request_head
-from crawler.net.route import Route, route_of
 
 if TYPE_CHECKING:
     from scrapy.crawler import Crawler

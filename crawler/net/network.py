@@ -7,8 +7,8 @@ from scrapy.settings import BaseSettings
 
 from crawler.net.dns import Resolver
 from crawler.net.guard import AddressGuard, parse_networks
-from crawler.net.pool import ConnectionPool, socket_budget
-from crawler.net.tls import TlsConfig
+from crawler.net.http.pool import ConnectionPool, socket_budget
+from crawler.net.http.tls import TlsConfig
 
 if TYPE_CHECKING:
     from scrapy.crawler import Crawler

@@ -13,7 +13,7 @@ from crawler.model import Kind, Status
 from crawler.operate.lookup import Found, Records
 from crawler.operate.notes import Finding, read_duplicates, read_findings
 from crawler.operate.status import SiteStatus, site_status
-from crawler.operate.steering import typed_urls
+from crawler.operate.targets import typed_urls
 from crawler.policy.robots import Robots
 from crawler.reasons import Reason, Refusal
 from crawler.store.base import Store

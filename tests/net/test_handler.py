@@ -17,7 +17,7 @@ from scrapy.exceptions import (
 from scrapy.http import HtmlResponse, Response, XmlResponse
 
 from crawler.net.errors import PrivateAddress
-from crawler.net.pool import ConnectionPool
+from crawler.net.http.pool import ConnectionPool
 from tests.net.servers import CLOSE, OK
 
 ENDLESS = b"HTTP/1.1 200 OK\r\n\r\n"

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scrapy.exceptions import DownloadFailedError, ResponseDataLossError
 
-from crawler.net.reply import ReplyParser
+from crawler.net.http.reply import ReplyParser
 from tests.net.servers import CLOSE, OK
 
 H = b"HTTP/1.1 200 OK\r\n"

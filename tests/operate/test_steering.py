@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from crawler.errors import InputError
-from crawler.operate.steering import blocks_named, site_named
+from crawler.operate.targets import blocks_named, site_named
 from tests.support.web import page, tree
 
 

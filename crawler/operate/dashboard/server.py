@@ -16,7 +16,7 @@ from crawler.operate.dashboard import metrics, pages
 from crawler.operate.dashboard.chart import SPANS
 from crawler.operate.dashboard.searches import Searches
 from crawler.operate.status import read_status
-from crawler.operate.steering import typed_urls
+from crawler.operate.targets import typed_urls
 from crawler.store.base import Store
 
 ADDRESS = "127.0.0.1"

@@ -6,7 +6,7 @@ from functools import lru_cache
 from scrapy import Request
 from scrapy.exceptions import DownloadFailedError
 
-from crawler.net.route import Route
+from crawler.net.http.route import Route
 
 TOKEN = re.compile(rb"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from scrapy.exceptions import DownloadFailedError
 
-from crawler.net.request_head import TOKEN
+from crawler.net.http.request_head import TOKEN
 
 _STATUS_LINE = re.compile(rb"(?:HTTP(?:/(\d(?:\.\d)?))?|ICY)[ \t]+([1-9]\d\d)(?!\d)", re.IGNORECASE)
 

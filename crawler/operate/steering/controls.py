@@ -4,39 +4,11 @@ from collections.abc import Iterator
 
 from crawler.config import Config
 from crawler.console import counted
-from crawler.content.urls import host_of, origin_of, parse_url, split_credentials, target_of
-from crawler.errors import CrawlError, InputError
+from crawler.errors import CrawlError
 from crawler.frontier.state.control import BLOCK, PAUSE, covering, named
-from crawler.inputs.seeds import seed_url
 from crawler.store.base import Store
 
 _NO_WORKER = "No worker is running; the command that began the crawl starts one."
-
-
-def typed_urls(text: str) -> list[str]:
-    """What someone may mean by a URL: without a scheme, it may be https or http. The likelier comes first."""
-    text = text.strip() if "/" in text else text.strip().removesuffix(".")
-    url = seed_url(text) or seed_url(f"http://{text}" if text.replace("-", "").isalnum() else "")
-    if url is None:
-        raise InputError(f"{text.rpartition('@')[2][:200]!r} is neither a site nor an http or https URL")
-    url = split_credentials(url)[0]
-    if "://" in text.partition("?")[0]:
-        return [url]
-    scheme, _, rest = url.partition(":")
-    return [url, parse_url(f"{'http' if scheme == 'https' else 'https'}:{rest}") or url]
-
-
-def site_named(text: str) -> str:
-    return host_of(typed_urls(text.removeprefix("*."))[0])
-
-
-def blocks_named(text: str) -> list[str]:
-    """A site, or URL prefixes if there is a path or a port."""
-    urls = typed_urls(text.removeprefix("*.").removesuffix("*"))
-    if any("*" in target_of(url) for url in urls):
-        raise InputError("A block is a site or the start of a URL; for a pattern, give the crawl -a deny=REGEX")
-    url, host = urls[0], host_of(urls[0])
-    return [host] if target_of(url) == "/" and origin_of(url).removesuffix(".").endswith(host) else urls
 
 
 def pause(store: Store, hosts: list[str]) -> Iterator[str]:
@@ -78,7 +50,7 @@ def block(store: Store, blocks: list[str]) -> Iterator[str]:
 def lift(store: Store, config: Config, targets: list[list[str]]) -> Iterator[str]:
     """Each target is the blocks that one argument may mean."""
     # It brings in the parser and numpy, which `pause` can do without.
-    from crawler.operate.requeuing import requeue_unblocked
+    from crawler.operate.steering.requeuing import requeue_unblocked
 
     blocked = named(store.meta(), BLOCK)
     for blocks in targets:

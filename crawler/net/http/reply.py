@@ -6,7 +6,7 @@ from io import BytesIO
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 from scrapy.exceptions import DownloadFailedError, ResponseDataLossError
 
-from crawler.net.odd_heads import repair_head
+from crawler.net.http.malformed_heads import repair_head
 
 # Bounds the head with any 1xx replies before it, and likewise chunk extensions and trailers.
 MAX_HEAD_BYTES = 256 * 1024

@@ -10,7 +10,7 @@ from ipaddress import ip_address
 from ssl import SSLContext
 from typing import cast
 
-from crawler.net.exchange import HttpExchange
+from crawler.net.http.exchange import HttpExchange
 
 # Linux's `tcp_info`, as far as the milliseconds since data last arrived. It counts in ticks of up to 10 ms.
 _TCP_INFO = struct.Struct("52xI")

@@ -6,8 +6,8 @@ import time
 from collections import OrderedDict
 from contextlib import suppress
 
-from crawler.net.connection import Connection
-from crawler.net.route import Route
+from crawler.net.http.connection import Connection
+from crawler.net.http.route import Route
 
 MAX_IDLE_CONNECTIONS = 2048  # each costs memory, above all with TLS
 IDLE_SECONDS = 15.0

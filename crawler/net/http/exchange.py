@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from scrapy.exceptions import DownloadCancelledError, DownloadFailedError, ResponseDataLossError, StopDownload
 
-from crawler.net.reply import ReplyParser
+from crawler.net.http.reply import ReplyParser
 
 
 class ClosedBeforeReply(DownloadFailedError):

@@ -1,0 +1,1 @@
+"""What changes a stored crawl from outside: pauses, blocks, seeds and a new order."""
