@@ -27,7 +27,10 @@ def has_item(capture: Capture) -> bool:
 
 
 class Catalogue:
-    """Times are in whole milliseconds since the epoch, as exact as an item's `fetched_at`."""
+    """Lists where the latest capture of each page is, for an export.
+
+    Times are in whole milliseconds since the epoch, as exact as an item's `fetched_at`.
+    """
 
     def __init__(self, folders: Sequence[Path], report: Callable[[str], None], as_of_ms: float = math.inf) -> None:
         self._files: list[Path] = []

@@ -28,12 +28,16 @@ _KIND = re.compile(rb"WARC/1\.[01]\r\nWARC-Type: ([a-z]+)\r\n")
 
 
 class DamagedArchive(CrawlError):
+    """A WARC file holds bytes that cannot be read as a record, at a known offset."""
+
     def __init__(self, path: Path, offset: int) -> None:
         super().__init__(f"The archive file {path} is damaged at offset {offset}")
         self.offset = offset
 
 
 class WarcRecord(NamedTuple):
+    """One decompressed record, and the offsets in its file at which it starts and ends."""
+
     kind: bytes
     head: bytes
     block: bytes

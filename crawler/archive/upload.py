@@ -18,7 +18,10 @@ _MAX_PROBLEMS = 20
 
 
 class Uploader:
-    """`client_options` are passed to `boto3.client`: `endpoint_url`, `region_name`, `aws_access_key_id` and so on."""
+    """Sends finished WARC files and their indexes to a bucket, from a thread of its own.
+
+    `client_options` are passed to `boto3.client`: `endpoint_url`, `region_name`, `aws_access_key_id` and so on.
+    """
 
     def __init__(self, uri: str, client_options: dict[str, Any]) -> None:
         self._bucket, _, prefix = uri.removeprefix("s3://").partition("/")

@@ -29,7 +29,10 @@ _OWN_NAME = re.compile(r"\d{17}-[0-9a-f]{6}" + re.escape(WARC_SUFFIX))
 
 
 class ArchiveWriter:
-    """After one failure every `write` and `flush` raises, so that no later page can be taken for safe."""
+    """Appends one worker's captures to its open WARC file, and indexes the file when it is full.
+
+    After one failure every `write` and `flush` raises, so that no later page can be taken for safe.
+    """
 
     def __init__(
         self,

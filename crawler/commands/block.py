@@ -6,6 +6,8 @@ from crawler.operate.command import CrawlCommand
 
 
 class Command(CrawlCommand):
+    """Adds, lifts or lists the sites and URL prefixes that workers must not fetch."""
+
     summary = "Drop sites or URL prefixes from a crawl; with no argument, list the blocks"
     usage = "[SITE|PREFIX...]"
     example = "scrapy block ads.example.com https://example.com/calendar/"

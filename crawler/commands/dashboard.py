@@ -12,6 +12,8 @@ _PORT = 6880
 
 
 class Command(CrawlCommand):
+    """Serves a stored crawl's status pages on loopback until it is interrupted."""
+
     summary = "Serve a read-only dashboard, and /metrics for Prometheus, on loopback"
     example = "scrapy dashboard --port 8000"
 

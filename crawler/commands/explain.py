@@ -6,6 +6,8 @@ from crawler.operate.command import CrawlCommand
 
 
 class Command(CrawlCommand):
+    """Prints what became of one URL, and why."""
+
     summary = "Tell a URL's story: who linked to it, its visits, or why it was not fetched"
     usage = "URL"
     example = "scrapy explain https://example.com/missing-page"

@@ -31,6 +31,8 @@ _LEAST_TIMESTAMP = 1e9
 
 
 class Command(CrawlCommand):
+    """Rebuilds items from the archive and writes them to a feed, without fetching anything."""
+
     summary = "Write the latest version of every page from the archive to a feed"
     usage = "-o FILE [FOLDER ...]"
     example = "scrapy export -O changes.jsonl --since 1d -a include=markdown"

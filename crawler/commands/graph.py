@@ -13,6 +13,8 @@ from crawler.operate.command import CrawlCommand
 
 
 class Command(CrawlCommand):
+    """Scores the archive's link graph and writes it as CSV."""
+
     summary = "Write each URL's in-degree, PageRank, and hub and authority scores as CSV"
     usage = "[FOLDER ...]"
     example = "scrapy graph -o pages.csv --links links.csv"

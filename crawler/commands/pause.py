@@ -6,6 +6,8 @@ from crawler.operate.command import CrawlCommand
 
 
 class Command(CrawlCommand):
+    """Tells every worker, through the store, to stop fetching from some sites or from all."""
+
     summary = "Stop every worker's requests, to all sites or to some, until `resume`"
     usage = "[SITE...]"
     example = "scrapy pause shop.example.com"

@@ -15,6 +15,8 @@ _SWITCH_SECONDS = 0.75
 
 
 class Command(CrawlCommand):
+    """Changes a crawl's ordering strategy, and gives the queued URLs their new scores."""
+
     summary = "Switch a crawl to another order on all its workers, and rescore its queue"
     usage = "NAME [FOLDER ...]"
     example = 'scrapy reorder focused -a topic="solar power"'

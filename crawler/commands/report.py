@@ -9,6 +9,8 @@ from crawler.operate.command import CrawlCommand
 
 
 class Command(CrawlCommand):
+    """Saves the dashboard as one HTML file that needs no server."""
+
     summary = "Write the dashboard, with its lists in full, as one HTML file"
     example = "scrapy report -o report.html"
 

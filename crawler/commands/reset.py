@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 
 class Command(CrawlCommand):
+    """Clears a stopped crawl from its store, once the operator has confirmed it."""
+
     summary = "Forget a crawl's URLs, scope and history, after asking; its archive and feeds stay"
     example = "scrapy reset -s CRAWL_NAME=news"
 

@@ -6,6 +6,8 @@ from crawler.operate.command import CrawlCommand
 
 
 class Command(CrawlCommand):
+    """Lets the workers fetch again from what `scrapy pause` stopped."""
+
     summary = "Lift every pause, or those of some sites"
     usage = "[SITE...]"
     example = "scrapy resume shop.example.com"

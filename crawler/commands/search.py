@@ -18,6 +18,8 @@ _BOLD, _DIM, _MARKED, _PLAIN = "\x1b[1m", "\x1b[2m", "\x1b[1;33m", "\x1b[0m"
 
 
 class Command(CrawlCommand):
+    """Prints the archived pages that best match some words."""
+
     summary = "Search the text of the crawled pages"
     usage = "WORDS ..."
     example = "scrapy search event loop --limit 5"

@@ -12,6 +12,8 @@ _MAX_COMPLAINTS = 20
 
 
 class Command(CrawlCommand):
+    """Queues URLs from arguments or files, and creates the crawl if there is none."""
+
     summary = "Add seeds to a crawl, running or not, and widen its scope to them"
     usage = "URL|FILE..."
     example = "scrapy seed https://example.com/ more-seeds.txt"

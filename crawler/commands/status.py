@@ -7,6 +7,8 @@ from crawler.operate.command import CrawlCommand
 
 
 class Command(CrawlCommand):
+    """Prints a crawl's progress from its store, as tables or as JSON."""
+
     summary = "Show a crawl's totals, workers, sites and reasons for skips"
     example = "scrapy status --json"
 

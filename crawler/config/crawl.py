@@ -44,6 +44,8 @@ def _statuses(value: Any) -> frozenset[int]:
 
 @dataclass(frozen=True, slots=True)
 class Config:
+    """The validated settings that hold for the whole crawl; `sites` has those that vary by domain."""
+
     sites: SiteConfigs
     uses_redis: bool
     crawl_name: str = setting(_name)

@@ -35,6 +35,8 @@ def _render_mode(value: Any) -> str:
 
 @dataclass(frozen=True, slots=True)
 class SiteConfig:
+    """The validated settings in force for one host: politeness, limits, detectors, revisits and rendering."""
+
     download_delay: float = setting(number())
     download_delay_jitter: float = setting(number())
     politeness_latency_factor: float = setting(number())
@@ -77,7 +79,7 @@ class SiteConfig:
 
 
 class SiteConfigs:
-    """The crawl's own values, overridden by each matching pattern from the widest to the narrowest."""
+    """Finds a host's settings: the crawl's own, overridden by each matching pattern from widest to narrowest."""
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         names = [each.name.upper() for each in fields(SiteConfig)]

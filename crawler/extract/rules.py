@@ -24,6 +24,8 @@ _EXAMPLE = '[fields], then lines such as price = "span.price::text"'
 
 
 class Rule(msgspec.Struct, frozen=True, array_like=True):
+    """One way to find a field's value in a page: an XPath, a regular expression, or both."""
+
     xpath: str = ""  # CSS is translated
     regex: str = ""
     source: bool = False  # the regex reads HTML, not text
@@ -37,6 +39,8 @@ Fields = dict[str, tuple[Rule, ...]]
 
 @dataclass(frozen=True, slots=True)
 class Rules:
+    """A parsed rules file, which says what fields to extract from a given URL."""
+
     names: tuple[str, ...]  # of the fields of every domain
     general: Fields
     domains: dict[str, Fields]

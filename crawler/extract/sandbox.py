@@ -24,6 +24,8 @@ _TIME_SIGNALS = (-signal.SIGPROF, -signal.SIGALRM)
 
 
 class _SandboxProcess:
+    """A child that runs steps, with the pipes that talk to it and tie its life to ours."""
+
     def __init__(self) -> None:
         self.connection, theirs = Pipe()
         # Nothing is written to this one. The kernel ends the child when it closes, even if the parent was killed.
@@ -47,7 +49,10 @@ class _SandboxProcess:
 
 
 class Sandbox:
-    """Safe to share between threads. A process is started only when all the others are busy."""
+    """Runs extraction steps in a small pool of child processes, with limits on time and memory.
+
+    Safe to share between threads. A process is started only when all the others are busy.
+    """
 
     def __init__(self) -> None:
         self._idle: queue.LifoQueue[_SandboxProcess | None] = queue.LifoQueue()

@@ -20,12 +20,16 @@ _WALL_FACTOR = 20
 
 
 class Subject(msgspec.Struct, array_like=True):
+    """The page or PDF that the steps work on, as it is sent to the child process."""
+
     base: str = ""  # what the page's links are relative to
     data: bytes = b""  # HTML in UTF-8, or a PDF
     text: str = ""
 
 
 class Step(msgspec.Struct, array_like=True):
+    """A function for the child process to call, and the CPU time that it may take."""
+
     function: str  # "module:name" in this package; called with the Subject and the arguments
     cpu_seconds: float
     arguments: tuple[Any, ...] = ()

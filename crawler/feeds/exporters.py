@@ -82,7 +82,10 @@ def _is_plain(values: Iterable[Any]) -> bool:
 
 
 class CsvExporter(CsvItemExporter):
-    """Text that a spreadsheet would run gets a leading apostrophe, and nested values become JSON."""
+    """Writes CSV that is safe to open in a spreadsheet.
+
+    Text that would run as a formula gets a leading apostrophe, and nested values become JSON.
+    """
 
     def __init__(self, file: BytesIO, **kwargs: Any) -> None:
         self._joins_lists = "join_multivalued" in kwargs
@@ -144,7 +147,10 @@ class CsvExporter(CsvItemExporter):
 
 
 class XmlExporter(XmlItemExporter):
-    """None is an empty element, and a key that is no XML name becomes `<field name="...">`."""
+    """Writes well-formed XML, whatever an item's keys and text are.
+
+    None is an empty element, and a key that is no XML name becomes `<field name="...">`.
+    """
 
     def start_exporting(self) -> None:
         if not self._reopen_document():

@@ -16,6 +16,8 @@ _ITEMS_PER_FLUSH = 200
 
 
 class OfflineFeeds:
+    """Drives Scrapy's feed exporter by itself, for items that come from no running crawl."""
+
     def __init__(self, crawler: Crawler) -> None:
         """Refuses a feed that cannot work, and opens none yet."""
         check_appending(check_feeds(crawler, configured_feeds(crawler.settings)))

@@ -21,6 +21,8 @@ _SCAN_BYTES = 64 * 1024
 
 
 class LocalFeedStorage(FileFeedStorage):
+    """Opens JSON Lines and CSV feeds so that workers can share them, and syncs every feed when it closes."""
+
     def __init__(self, uri: str, *, feed_options: dict[str, Any] | None = None) -> None:
         super().__init__(uri, feed_options=feed_options)
         self._options = feed_options or {}
@@ -47,7 +49,7 @@ class LocalFeedStorage(FileFeedStorage):
 
 
 class LineFile(io.BufferedIOBase):
-    """Appends under a lock, and never splits what one `write` was given."""
+    """A feed file that workers can share: it appends under a lock, and never splits one `write`."""
 
     def __init__(self, path: Path, *, overwrite: bool, repairs_tail: bool, holds_json: bool) -> None:
         self.name = str(path)

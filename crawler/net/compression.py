@@ -155,6 +155,8 @@ def _brotli(body: bytes) -> Iterator[bytes]:
 
 
 class _BrotliDecoder:
+    """Decodes a Brotli stream in pieces of bounded size."""
+
     def __init__(self) -> None:
         import brotli  # type: ignore[import-untyped,unused-ignore]
 

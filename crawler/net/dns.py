@@ -29,12 +29,16 @@ _ARES_AI_NOSORT = 1 << 7  # sorting opens a socket per address
 
 
 class _Resolution(NamedTuple):
+    """A name's addresses, or why it has none, and until when that may be cached."""
+
     addresses: list[str]
     expires_at: float
     failure: str = ""
 
 
 class Resolver:
+    """Turns host names into addresses, with one lookup shared by all who want the same name."""
+
     def __init__(
         self,
         servers: Iterable[str] = (),

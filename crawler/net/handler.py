@@ -35,6 +35,8 @@ _NO_TIMEOUT_SECONDS = 86_400.0
 
 
 class HttpHandler:
+    """Downloads Scrapy's requests over HTTP/1.1, on pooled connections to addresses that the guard allows."""
+
     lazy = False
 
     def __init__(self, crawler: "Crawler") -> None:

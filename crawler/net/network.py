@@ -17,6 +17,8 @@ _networks: "WeakKeyDictionary[Crawler, Network]" = WeakKeyDictionary()
 
 
 class Network:
+    """The resolver, address guard, TLS settings and connection pool that one crawl's downloads share."""
+
     def __init__(self, settings: BaseSettings) -> None:
         self.resolver = Resolver(settings.getlist("DNS_SERVERS"))
         self.guard = AddressGuard(parse_networks(settings.getlist("ALLOWED_NETWORKS")))

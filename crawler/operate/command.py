@@ -26,6 +26,8 @@ _EXIT_STATUSES = "Exit status: 0 if it was done, 1 if it could not be, 2 for bad
 
 
 class CrawlCommand(ScrapyCommand):
+    """The base of commands on a stored crawl: it opens the store, and turns errors into exit statuses."""
+
     requires_crawler_process = False
     summary = ""
     usage = ""

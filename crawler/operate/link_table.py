@@ -15,12 +15,16 @@ _GONE = (404, 410)
 
 
 class _FetchedPage(NamedTuple):
+    """The status and links of the one visit to a page that counts in the graph."""
+
     precedence: tuple[bool, float]
     status: int
     links: Keys
 
 
 class LinkTable:
+    """Builds the link graph from archived pages, and gives the rows that `scrapy graph` writes."""
+
     def __init__(self, pages: Iterable[LinkingPage]) -> None:
         self._urls: dict[int, str] = {}
         self._visits: dict[int, _FetchedPage] = {}

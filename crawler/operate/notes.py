@@ -11,6 +11,8 @@ from crawler.store.base import Store
 
 
 class Finding(msgspec.Struct):
+    """Something that a worker learned about a site, such as a trap or a mirror, with its evidence."""
+
     host: str
     kind: str
     subject: str
@@ -18,12 +20,16 @@ class Finding(msgspec.Struct):
 
 
 class BrokenLink(msgspec.Struct):
+    """A URL whose fetch failed, with the error and a page that links to it."""
+
     url: str
     error: str
     referrer: str | None = None
 
 
 class Duplicate(msgspec.Struct):
+    """A page whose text nearly matches that of an earlier one, its original."""
+
     url: str
     original: str
     similarity: float

@@ -15,6 +15,8 @@ State = Literal["running", "waiting", "paused", "stopped", "finished"]
 
 
 class SiteStatus(msgspec.Struct):
+    """One site's row in `scrapy status` and on the dashboard."""
+
     host: str
     state: Literal["active", "waiting", "resting", "paused", "blocked", "done"]
     fetched: int
@@ -27,7 +29,7 @@ class SiteStatus(msgspec.Struct):
 
 
 class CrawlStatus(msgspec.Struct):
-    """Its fields are the keys of `scrapy status --json`."""
+    """A snapshot of a whole crawl's progress. Its fields are the keys of `scrapy status --json`."""
 
     crawl: str
     store: str

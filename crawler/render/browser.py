@@ -38,7 +38,10 @@ _CLOSE_SECONDS = 5.0
 
 
 class Browser(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
-    """Every use of scrapy-playwright's private parts is here."""
+    """A running Chromium whose every request goes through the crawler.
+
+    Every use of scrapy-playwright's private parts is here.
+    """
 
     def __init__(self, crawler: Crawler, executable: str) -> None:
         super().__init__(crawler)

@@ -14,6 +14,8 @@ _ENTRY_BYTES = 4096
 
 
 class Cache(Generic[T]):
+    """Keeps loaded values until they expire or room runs out, and loads each only once at a time."""
+
     def __init__(self, max_bytes: int) -> None:
         self._room_bytes = max_bytes
         self._kept: OrderedDict[Hashable, tuple[T, int, float]] = OrderedDict()

@@ -33,6 +33,8 @@ class Tab:
 
 
 class BrowserPool:
+    """Starts, replaces and stops the browser, and keeps its idle tabs for reuse."""
+
     def __init__(self, crawler: Crawler, executable: str, size: int) -> None:
         self._crawler, self._executable, self._size = crawler, executable, size
         self.keeps_sessions = False  # a spider has contexts of its own, which must last

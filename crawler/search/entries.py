@@ -19,7 +19,10 @@ _MAX_LINKS = 2_000
 
 
 class IndexEntry(NamedTuple):
-    """Without a title or a text it only hides the page's earlier versions."""
+    """One version of a page, ready to be indexed.
+
+    Without a title or a text it only hides the page's earlier versions.
+    """
 
     page: str
     fetched_at: float
@@ -39,6 +42,8 @@ def url_key(url: str) -> int:
 
 
 class EntryReader:
+    """Takes from a capture the title, text and links that the index needs."""
+
     def __init__(self, agent: str) -> None:
         self._agent = agent
         self._extractor: Extractor | None = None

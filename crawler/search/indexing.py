@@ -28,6 +28,8 @@ def read_spans(db: sqlite3.Connection) -> Spans:
 
 
 class Indexer:
+    """Adds an archive's new captures to its partition, in place of the pages' earlier versions."""
+
     def __init__(self, db: sqlite3.Connection, reader: EntryReader) -> None:
         self._db, self._reader = db, reader
         self._votes: Counter[int] = Counter()  # this batch's changes, by signed key

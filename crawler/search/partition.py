@@ -22,6 +22,8 @@ Numbers = NDArray[np.float64]
 
 
 class Listing(NamedTuple):
+    """What the index knows of a page apart from its text: enough to rank it and to group its duplicates."""
+
     page: str
     fetched_at: float
     crawl: str
@@ -33,6 +35,8 @@ class Listing(NamedTuple):
 
 
 class Partition:
+    """A read-only snapshot of the index of one worker's archive."""
+
     def __init__(self, db: sqlite3.Connection) -> None:
         """Sees the index as it is now, whatever another search adds."""
         self._db = db

@@ -30,6 +30,8 @@ _DAMAGED = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 
 @dataclass(frozen=True, slots=True)
 class Hit:
+    """One search result, as it is shown to the user."""
+
     url: str
     title: str | None
     score: float
@@ -38,6 +40,8 @@ class Hit:
 
 
 class _Candidate(NamedTuple):
+    """A page that matches the query, with its final score, before duplicates are grouped."""
+
     score: float
     listing: Listing
     partition: Partition

@@ -33,17 +33,23 @@ CLAIM_AHEAD_SECONDS = 1.0
 
 
 class Fingerprint(NamedTuple):
+    """A page's MinHash signature, as offered to the near-duplicate index."""
+
     key: int
     url: str
     signature: bytes | None  # None only removes the page from the index
 
 
 class Match(NamedTuple):
+    """The original that a page nearly duplicates, and how much of their signatures agrees."""
+
     url: str
     equal_bytes: int
 
 
 class SiteSummary(NamedTuple):
+    """A site's URL counts, lease and pace, as read without holding its lease."""
+
     host: str
     counts: dict[Status, int]
     worker: str | None
@@ -54,12 +60,16 @@ class SiteSummary(NamedTuple):
 
 
 class Totals(NamedTuple):
+    """The whole crawl's counts of URLs and sites, and when more work falls due."""
+
     counts: dict[Status, int]
     sites: int  # those that ever had a URL queued
     next_due_in: float | None  # the earliest time at which a site without a lease or a queue has work again
 
 
 class Store(Protocol):
+    """The calls through which workers and commands share a crawl's state, in SQLite or in Redis."""
+
     place: str  # for messages: a path, or an address without its password
     in_process: bool  # its work is done by this process's CPU rather than by a server's
 

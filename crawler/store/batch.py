@@ -31,6 +31,8 @@ class SiteWrite:
 
 @dataclass(slots=True)
 class Heartbeat:
+    """Tells the store that a worker is alive, or is leaving, and what it is doing."""
+
     worker: str
     seeding: bool = False  # it may yet add URLs without holding a lease
     report: bytes = b""  # shown by `status`
@@ -39,6 +41,8 @@ class Heartbeat:
 
 @dataclass(slots=True)
 class Batch:
+    """All that one `Store.sync` writes and asks for."""
+
     heartbeat: Heartbeat | None = None  # None for a command, which is no worker
     lease_seconds: float = 30.0
     horizon: float | None = None  # only visits due by this store time are work; None means by now
@@ -55,6 +59,8 @@ class Batch:
 
 
 class Lease(NamedTuple):
+    """A worker's exclusive right to fetch from a site, with the state that the last holder left."""
+
     host: str
     token: str
     state: bytes | None
@@ -63,6 +69,8 @@ class Lease(NamedTuple):
 
 
 class Refill(NamedTuple):
+    """The next URLs of a leased site, for its holder to fetch."""
+
     queued: list[Record]  # best first
     due: list[Record]  # best first
     samples: list[Record]
@@ -70,12 +78,16 @@ class Refill(NamedTuple):
 
 
 class DomainCounts(NamedTuple):
+    """How many pages a domain has had, and how many other domains link to it."""
+
     pages: int
     linking_domains: int
 
 
 @dataclass(slots=True)
 class BatchReply:
+    """What one `Store.sync` returns: leases won and lost, URLs to fetch, and whether work is left."""
+
     lost: list[str] = field(default_factory=list)  # hosts whose write was refused
     refills: dict[str, Refill] = field(default_factory=dict)
     leases: list[Lease] = field(default_factory=list)

@@ -18,6 +18,8 @@ _TICKS_SECONDS = 0.02
 
 
 class Connection(asyncio.Protocol):
+    """An open socket to a server or proxy, which passes what it receives to the current exchange."""
+
     _transport: asyncio.Transport
 
     def __init__(self, address: str) -> None:

@@ -14,6 +14,8 @@ class ClosedBeforeReply(DownloadFailedError):
 
 
 class HttpExchange:
+    """Follows one request's reply as it arrives, and resolves `done` when it is whole, stopped or failed."""
+
     truncates = False  # a body past the size limit is cut there, and is no failure
 
     def __init__(self, *, head_only: bool, max_bytes: int = 0, fail_on_dataloss: bool = True) -> None:

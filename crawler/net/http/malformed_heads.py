@@ -11,6 +11,8 @@ _STATUS_LINE = re.compile(rb"(?:HTTP(?:/(\d(?:\.\d)?))?|ICY)[ \t]+([1-9]\d\d)(?!
 
 
 class RepairedHead(NamedTuple):
+    """The header fields recovered from a malformed head, and a valid head to parse in its place."""
+
     fields: dict[bytes, list[bytes]]
     # A well-formed head with the same status and framing, from which llhttp can go on to read the body.
     well_formed: bytes

@@ -33,6 +33,8 @@ def socket_budget() -> int:
 
 
 class ConnectionPool:
+    """Keeps idle connections for reuse, and limits how many sockets are open at once."""
+
     def __init__(self, max_sockets: int, idle_seconds: float = IDLE_SECONDS) -> None:
         self._max_sockets = max_sockets
         self._idle_seconds = idle_seconds

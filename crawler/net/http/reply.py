@@ -17,6 +17,8 @@ _BODILESS_STATUSES = frozenset({101, 204, 304})
 
 
 class ReplyParser:
+    """Builds a reply's status, headers and body from bytes as they arrive."""
+
     def __init__(self, *, head_only: bool) -> None:
         self.status = 0  # until the head is read
         self.protocol = ""

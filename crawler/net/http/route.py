@@ -18,6 +18,8 @@ _DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
 class Origin(NamedTuple):
+    """The host and port of a server or proxy, and whether it speaks TLS."""
+
     host: str  # lower case, with no trailing dot; IPv6 in brackets
     port: int
     secure: bool
@@ -25,7 +27,7 @@ class Origin(NamedTuple):
 
 
 class Route(NamedTuple):
-    """Requests with equal routes may share a connection."""
+    """The way to a server. Requests with equal routes may share a connection."""
 
     origin: Origin
     proxy: Origin | None

@@ -17,7 +17,10 @@ _OP_LEGACY_SERVER_CONNECT = 0x4  # servers without RFC 5746; the ssl module name
 
 
 class TlsConfig:
-    """Checks the settings at once, but loads the trusted certificates, which is slow, on first need."""
+    """Builds the SSL context for a crawl's connections.
+
+    It checks the settings at once, but loads the trusted certificates, which is slow, on first need.
+    """
 
     def __init__(self, settings: BaseSettings) -> None:
         self._verify = settings.getbool("DOWNLOAD_VERIFY_CERTIFICATES")

@@ -11,6 +11,8 @@ from crawler.store.base import MAX_NOTES, Store
 
 
 class Span(NamedTuple):
+    """A period that the chart can show, and how finely it is sampled."""
+
     label: str
     seconds: int
     step: int  # of the samples that it is drawn from
@@ -29,6 +31,8 @@ _REPORTING_SECONDS = 1  # a worker sends a sample just after its step has ended
 
 
 class Column(NamedTuple):
+    """One bar of the chart: the mean rates over its interval."""
+
     time: str
     pages: float  # a second, as are the next two
     failures: float
@@ -36,6 +40,8 @@ class Column(NamedTuple):
 
 
 class Chart(NamedTuple):
+    """The bars and axis labels from which the template draws throughput."""
+
     span: str
     columns: list[Column]
     top: float

@@ -14,7 +14,7 @@ _WAIT_SECONDS = 0.8
 
 
 class Searches:
-    """One at a time."""
+    """Runs one search at a time in the background, for a page that polls for the result."""
 
     def __init__(self, config: Config) -> None:
         self._config = config

@@ -36,12 +36,16 @@ _HEADERS = {
 
 
 class DashboardResponse(NamedTuple):
+    """What a route returns, for the request handler to send."""
+
     body: str
     status: HTTPStatus = HTTPStatus.OK
     content_type: str = _HTML
 
 
 class Dashboard(ThreadingTCPServer):
+    """The HTTP server that maps each path to a read-only view of the crawl."""
+
     allow_reuse_address = daemon_threads = True
     request_queue_size = 64
 
@@ -104,6 +108,8 @@ class Dashboard(ThreadingTCPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    """Checks a request's Host header, and sends the dashboard's response with its security headers."""
+
     server: Dashboard
     timeout = 30
 

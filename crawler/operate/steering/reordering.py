@@ -21,6 +21,8 @@ def reads_pages(strategy: Strategy) -> bool:
 
 
 class Reordering:
+    """Works out a strategy's scores from the links seen so far, and writes them to the queue."""
+
     def __init__(self, store: Store, strategy: Strategy, linking: Linking) -> None:
         self._store, self._strategy, self._linking = store, strategy, linking
         self._score_of: Callable[[int], float | None] = lambda key: None

@@ -24,6 +24,8 @@ _MAX_LOOKED_UP = 1_000
 
 @dataclass(slots=True)
 class Seeded:
+    """The counts that `scrapy seed` reports after adding seeds."""
+
     seeds: int = 0
     visited: int = 0  # left as they are; counted only in a short list
     blocked: int = 0

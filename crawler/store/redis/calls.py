@@ -14,6 +14,8 @@ Argument = bytes | str | int | float
 
 
 class Call(NamedTuple):
+    """A Redis command that is yet to be sent, with the key that routes it."""
+
     key: str  # decides the node
     words: tuple[Argument, ...]
 
@@ -27,6 +29,8 @@ def script(name: str, key: str, *arguments: Argument) -> Call:
 
 
 class Caller:
+    """Pipelines calls to the nodes that own their keys, and loads the Lua scripts where they are missing."""
+
     def __init__(self, client: Client) -> None:
         self._client, self._options = client, options_of(client)
         self._layout_is_stale = False

@@ -28,6 +28,8 @@ _CONSTANTS = {
 
 
 class Script(NamedTuple):
+    """A Lua script's full source, and the SHA-1 by which Redis knows it."""
+
     source: str
     sha: str
 

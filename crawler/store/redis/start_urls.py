@@ -10,7 +10,10 @@ from crawler.store.redis.plan import chunks
 
 
 class StartUrls:
-    """A list, a set or a sorted set. One reader at a time takes entries, stores them, and only then removes them."""
+    """Reads start URLs from a Redis list, set or sorted set.
+
+    One reader at a time takes entries, stores them, and only then removes them.
+    """
 
     def __init__(self, caller: Caller, key: str, lease_seconds: float) -> None:
         self._caller, self._key, self._lease_ms = caller, key, int(lease_seconds * 1000)

@@ -27,6 +27,8 @@ _SITES_PER_TRIP = 50
 
 
 class RedisStore:
+    """Keeps a crawl in Redis or Redis Cluster, for workers on any number of machines."""
+
     in_process = False
 
     def __init__(self, client: Client, name: str) -> None:

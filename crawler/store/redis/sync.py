@@ -20,7 +20,7 @@ from crawler.store.redis.wire import unpack_records
 
 
 class _Survey(NamedTuple):
-    """The result of claim.lua."""
+    """The result of claim.lua: a partition's new leases, and the work that it has left."""
 
     leases: list[Any]
     ranks: list[bytes]
@@ -30,6 +30,8 @@ class _Survey(NamedTuple):
 
 
 class RedisSync:
+    """Applies one batch through the Lua scripts, and gathers their results into its reply."""
+
     def __init__(self, caller: Caller, slots: Slots, batch: Batch) -> None:
         self._caller, self._slots, self._batch = caller, slots, batch
         self._reply = BatchReply()

@@ -16,6 +16,8 @@ _BUSY_SECONDS = 10
 
 
 class Database:
+    """Opens or creates a crawl's SQLite file, and runs transactions on it."""
+
     def __init__(self, path: Path) -> None:
         self.place = str(path)
         self._presence = Presence(path.parent / "locks")

@@ -9,6 +9,8 @@ from typing import BinaryIO
 
 
 class Presence:
+    """Tells live workers from dead ones by their file locks, and holds the crawl's exclusive lock."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._held: dict[str, BinaryIO] = {}

@@ -15,6 +15,8 @@ _PROMOTIONS_PER_CALL = 5_000
 
 @dataclass(slots=True)
 class SiteRow:
+    """A row of the `sites` table, as it is changed in memory during a transaction."""
+
     id: int
     host: str
     phase: int
@@ -36,7 +38,10 @@ class SiteRow:
 
 
 class Sites:
-    """Rows are loaded once, changed in memory, and written back by `save`."""
+    """Ranks, leases and releases sites within one transaction.
+
+    Rows are loaded once, changed in memory, and written back by `save`.
+    """
 
     def __init__(self, db: sqlite3.Connection, now: float, by_size: bool) -> None:
         self._db, self._now, self._by_size = db, now, by_size

@@ -24,6 +24,8 @@ _SCAN_CHUNK = 5_000
 
 
 class SqliteStore(Database):
+    """Keeps a crawl in one SQLite file, which the workers of one machine can share."""
+
     in_process = True
 
     def sync(self, batch: Batch) -> BatchReply:

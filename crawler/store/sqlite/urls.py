@@ -39,6 +39,8 @@ def to_record(row: Sequence[Any], now: float) -> Record:
 
 
 class Urls:
+    """Applies links and acks to the `urls` table, and reads refills from it, within one transaction."""
+
     def __init__(self, db: sqlite3.Connection, sites: Sites, now: float) -> None:
         self._db, self._sites, self._now = db, sites, now
 
