@@ -42,7 +42,7 @@ class Catalogue:
             for path in archive_files(folder):
                 self._files.append(path)
                 self._db.executemany(_KEEP_LATEST, self._versions(path, its_spans, as_of_ms, report))
-        self._db.executemany("INSERT INTO ended VALUES (?)", zip(ended_crawls(spans)))
+        self._db.executemany("INSERT INTO ended VALUES (?)", [(crawl,) for crawl in ended_crawls(spans)])
 
     def _versions(
         self, path: Path, spans: Spans, as_of_ms: float, report: Callable[[str], None]

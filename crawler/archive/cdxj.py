@@ -66,7 +66,8 @@ def surt_key(url: str) -> str:
         host, colon, port = authority, "", ""
     labels = _WWW.sub("", host.strip(".[]")).split(".")
     key = f"{','.join(reversed(labels))}{colon}{port}){_path_key(path)}"
-    if query and (query := _QUERY_SESSION.sub("", _escape(query))):
+    query = _QUERY_SESSION.sub("", _escape(query))
+    if query:
         key += "?" + "&".join(sorted(query.split("&"), key=lambda pair: pair.split("=", 1)))
     return key
 
@@ -79,7 +80,7 @@ def _path_key(path: str) -> str:
         elif segment != ".":
             segments.append(segment)
     path = "/" + "/".join(filter(None, segments))
-    return _PATH_SESSION.sub("", path) if "(" in path else path
+    return _PATH_SESSION.sub("", path)
 
 
 def _escape(text: str) -> str:

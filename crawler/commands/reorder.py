@@ -36,7 +36,8 @@ class Command(CrawlCommand):
         from crawler.operate.steering.reordering import Reordering, reads_pages
         from crawler.policy.order import load_strategy
 
-        self.check_arguments(words := [*opts.words, *args], 1)
+        words = [*opts.words, *args]
+        self.check_arguments(words, least=1)
         name, given = words[0].strip(), _topic(opts.arguments)
         with self.store() as store:
             topic = given or store.meta().get(TOPIC)
@@ -53,8 +54,8 @@ class Command(CrawlCommand):
                 _warn(f"The order is now {name}, but some queued URLs keep their old scores: run this command again")
                 raise
             store.set_meta({RESCORED: secrets.token_hex(4)})
-        where = f" on {counted(workers, 'worker')}" * bool(workers)
-        source = f" from the links of {counted(work.pages, 'page')}" * bool(work.pages)
+        where = f" on {counted(workers, 'worker')}" if workers else ""
+        source = f" from the links of {counted(work.pages, 'page')}" if work.pages else ""
         print(printable(f"The order is now {name}{where}. Rescored {counted(work.rescored, 'queued URL')}{source}."))
         if work.unlinked and reads_pages(strategy):
             print(

@@ -33,13 +33,9 @@ class Command(CrawlCommand):
             with store.exclusive():
                 self._check_stopped(store)  # one may have started while the question was open
                 store.clear()
-        archive = self.config.archive_folder
-        show(
-            [
-                f"Forgot the crawl {self.config.crawl_name!r}.",
-                *[f"Its archive is still in {archive}"] * archive.exists(),
-            ]
-        )
+        show([f"Forgot the crawl {self.config.crawl_name!r}."])
+        if self.config.archive_folder.exists():
+            show([f"Its archive is still in {self.config.archive_folder}"])
 
     def _check_stopped(self, store: "Store") -> None:
         if workers := store.workers():

@@ -37,7 +37,8 @@ class Command(CrawlCommand):
 
         if unknown := [word for word in args if word.startswith("-") and word != "--"]:
             raise InputError(f"There is no option {unknown[0]}; words that start with a dash go after --")
-        if not (query := " ".join([*opts.words, *args]).strip()):
+        query = " ".join([*opts.words, *args]).strip()
+        if not query:
             raise InputError("Give the words to search for, as in: scrapy search event loop")
         hits = search(self.config, query, checked("--limit", opts.limit, whole(1)), opts.folder, _show_progress)
         if sys.stderr.isatty():
@@ -76,6 +77,6 @@ def _as_text(rank: int, hit: "Hit", colours: bool) -> str:
     lines = [
         styled(f"{rank}. {' '.join((hit.title or 'Untitled').split())}", _BOLD),
         styled(hit.url + folded, _DIM),
-        "".join(styled(text, _MARKED * is_match) for text, is_match in hit.snippet),
+        "".join(styled(text, _MARKED if is_match else "") for text, is_match in hit.snippet),
     ]
     return "\n   ".join(filter(None, lines))

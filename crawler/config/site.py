@@ -27,8 +27,10 @@ _CREDENTIALS = frozenset({"headers", "cookies"})
 
 
 def _render_mode(value: Any) -> str:
+    if str(value).strip().lower() == "auto":
+        return "auto"
     try:
-        return "auto" if str(value).strip().lower() == "auto" else "always" if flag(value) else "never"
+        return "always" if flag(value) else "never"
     except ValueError:
         raise ValueError("true, false or auto") from None
 
@@ -124,7 +126,8 @@ class SiteConfigs:
         if not self._own:
             return self.default
         labels = host.split(".")
-        parents = [name for n in range(len(labels) - 1, 0, -1) if (name := ".".join(labels[n:])) in self._inherited]
+        widest_first = (".".join(labels[n:]) for n in range(len(labels) - 1, 0, -1))
+        parents = [name for name in widest_first if name in self._inherited]
         exact = host in self._own
         if not parents and not exact:
             return self.default

@@ -50,8 +50,7 @@ def number(least: float = 0, most: float = math.inf) -> Callable[[Any], float]:
         except (TypeError, ValueError):
             result = math.nan
         if not (least <= result <= most and math.isfinite(result)):
-            bounds = f" from {least:g} to {most:g}" if most < math.inf else f", {least:g} or more"
-            raise ValueError("a number" + bounds * (least > -math.inf))
+            raise ValueError("a number" + _bounds(least, most))
         return result
 
     return read
@@ -64,9 +63,15 @@ def whole(least: float = 0) -> Callable[[Any], int]:
                 return result
         except ValueError:
             pass
-        raise ValueError("a whole number" + f", {least:g} or more" * (least > -math.inf))
+        raise ValueError("a whole number" + _bounds(least))
 
     return read
+
+
+def _bounds(least: float, most: float = math.inf) -> str:
+    if least == -math.inf:
+        return ""
+    return f" from {least:g} to {most:g}" if most < math.inf else f", {least:g} or more"
 
 
 def duration(least: float = 0) -> Callable[[Any], float]:

@@ -64,7 +64,8 @@ def _tidy(match: re.Match[str]) -> str:
 
 def _escape(match: re.Match[str]) -> str:
     """A backslash of the page's own must not undo ours."""
-    return "\\" * (len(match[1]) + len(match[1]) % 2 + 1) + "<" * (match[2] == _TAG_START)
+    paired = match[1] + "\\" if len(match[1]) % 2 else match[1]
+    return paired + ("\\<" if match[2] == _TAG_START else "\\")
 
 
 def _fix_tables(root: LexborNode) -> None:

@@ -1,5 +1,6 @@
 """Applies a field's rules to a page. Runs in the sandbox, since a regular expression may never end."""
 
+import math
 import re
 from collections.abc import Iterator
 from functools import lru_cache
@@ -53,14 +54,15 @@ def _text_of(found: Any) -> str:
     if isinstance(found, bool):
         return str(found).lower()
     if isinstance(found, float):
-        return "" if found != found else f"{found:.15g}"
+        return "" if math.isnan(found) else f"{found:.15g}"
     if not etree.iselement(found):
         return str(found)
     if found.tag == "meta" or not len(found):
         return str(found.text or found.get("content") or "")
     parts = []
     for event, node in etree.iterwalk(found, ("start", "end", "comment")):
-        parts.append(" " * (node.tag in _BREAKS))
+        if node.tag in _BREAKS:
+            parts.append(" ")
         if event == "start":
             parts.append("" if node.tag in _UNSEEN else node.text or "")
         elif node is not found:

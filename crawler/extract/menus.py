@@ -144,7 +144,8 @@ def _boxes_after_text(start: LexborNode, body: LexborNode) -> Iterator[LexborNod
 def _is_side_box(box: LexborNode, text_letters: int) -> bool:
     if not (_MIN_MENU_LINKS <= len(box.css("a[href]")) <= _MAX_MENU_LINKS and is_mostly_links(box)):
         return False
-    if _PRICE.search(text := box.text()) or _CONTENTS.match(text):
+    text = box.text()
+    if _PRICE.search(text) or _CONTENTS.match(text):
         return False
     return _letters(box) < text_letters or _has_short_labels(box)
 

@@ -80,7 +80,8 @@ def read_rules(path: str) -> Rules:
 def _read_toml(path: str) -> dict[str, Any]:
     lines, size = [], 0
     for line in read_lines(path):
-        if (size := size + len(line)) > MAX_FILE_CHARS:
+        size += len(line)
+        if size > MAX_FILE_CHARS:
             raise InputError(f"{path} is not a rules file: it has over {MAX_FILE_CHARS:,} characters")
         # What is pasted from a web page brings its no-break spaces along.
         lines.append(line.replace("\xa0", " "))

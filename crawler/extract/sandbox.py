@@ -93,7 +93,8 @@ class Sandbox:
         with self._lock:
             if self._closed:
                 raise CrawlError("Extraction has been stopped")
-            self._children.add(child := _SandboxProcess())
+            child = _SandboxProcess()
+            self._children.add(child)
             return child
 
     def _end(self, child: _SandboxProcess) -> int:

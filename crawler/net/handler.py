@@ -127,10 +127,9 @@ class HttpHandler:
         exchange = HttpExchange(
             head_only=request.method == "HEAD",
             max_bytes=meta.get("download_maxsize", self._max_bytes),
+            truncates=START_IS_ENOUGH in meta,
             fail_on_dataloss=meta.get("download_fail_on_dataloss", self._fail_on_dataloss),
         )
-        if START_IS_ENOUGH in meta:
-            exchange.truncates = True
         sender = self._crawler.signals.sender
         if getReceivers(sender, signals.headers_received):
             exchange.on_head = lambda reply: self._signal(

@@ -65,7 +65,8 @@ class CrawlStatus(msgspec.Struct):
 def read_status(store: Store, name: str, site_count: int) -> CrawlStatus:
     meta, totals, tallies, workers = store.meta(), store.totals(), store.tallies(), read_workers(store)
     busiest = store.busiest_sites(max(site_count, _SITES_FOR_ESTIMATE))
-    paused, queued = named(meta, PAUSE), totals.counts[Status.QUEUED]
+    paused, blocked = named(meta, PAUSE), named(meta, BLOCK)
+    queued = totals.counts[Status.QUEUED]
     rate = round(sum((worker.pages_per_second for worker in workers), 0.0), 3)
     state = _state("" in paused, workers, queued)
     left = seconds_left(queued, rate, busiest) if state == "running" else None
@@ -84,7 +85,7 @@ def read_status(store: Store, name: str, site_count: int) -> CrawlStatus:
         next_due_seconds=None if totals.next_due_in is None else round(max(0.0, totals.next_due_in), 1),
         paused="" in paused,
         paused_sites=sorted(paused - {""}),
-        blocked=sorted(blocked := named(meta, BLOCK)),
+        blocked=sorted(blocked),
         workers=workers,
         busiest_sites=[site_status(site, paused, blocked) for site in busiest[:site_count]],
         pages=int(tallies.get("pages", 0)),

@@ -22,11 +22,13 @@ class Cache(Generic[T]):
         self._loading: dict[Hashable, asyncio.Task[T]] = {}
 
     async def get(self, key: Hashable, load: Loader[T]) -> T:
-        if entry := self._kept.get(key):
-            if monotonic() < entry[2]:
+        if key in self._kept:
+            value, size_bytes, expires_at = self._kept[key]
+            if monotonic() < expires_at:
                 self._kept.move_to_end(key)
-                return entry[0]
-            self._room_bytes += self._kept.pop(key)[1]
+                return value
+            del self._kept[key]
+            self._room_bytes += size_bytes
         if key not in self._loading:
             task = self._loading[key] = asyncio.create_task(self._load(key, load))
             # Its error must count as seen, even if all who waited for it have left.
@@ -42,7 +44,8 @@ class Cache(Generic[T]):
             self._kept[key] = (value, size_bytes + _ENTRY_BYTES, monotonic() + seconds)
             self._room_bytes -= size_bytes + _ENTRY_BYTES
             while self._room_bytes < 0:
-                self._room_bytes += self._kept.popitem(last=False)[1][1]
+                _, (_, freed_bytes, _) = self._kept.popitem(last=False)
+                self._room_bytes += freed_bytes
         return value
 
     def close(self) -> None:

@@ -51,7 +51,9 @@ class EntryReader:
     def read(self, capture: Capture) -> IndexEntry:
         facts = capture.facts
         entry = IndexEntry(facts["replaces"], capture.fetched_at, facts.get("crawl", ""), capture.url)
-        reading = has_item(capture) and facts.get("kind") == "page" and read_captured(capture, self._agent)
+        if not has_item(capture) or facts.get("kind") != "page":
+            return entry
+        reading = read_captured(capture, self._agent)
         if not reading:
             return entry
         if reading.document and not reading.nofollow:

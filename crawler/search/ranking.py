@@ -118,9 +118,8 @@ def _current(partitions: list[Partition], found: Iterator[tuple[float, Partition
             continue
         votes = sum(each.votes(url_key(listing.url), listing.linked_as) for each in partitions)
         popularity = math.log1p(votes) / (math.log1p(votes) + math.log1p(_HALFWAY_VOTES))
-        yield _Candidate(
-            score * (1 + popularity) * (_FLAGGED_FACTOR if listing.flagged else 1), listing, partition, row
-        )
+        penalty = _FLAGGED_FACTOR if listing.flagged else 1
+        yield _Candidate(score * (1 + popularity) * penalty, listing, partition, row)
 
 
 def _fold(matches: Iterator[_Candidate], limit: int) -> list[list[_Candidate]]:
@@ -131,7 +130,8 @@ def _fold(matches: Iterator[_Candidate], limit: int) -> list[list[_Candidate]]:
         names = [name for name in (match.listing.duplicate_of, match.listing.url, match.listing.content_hash) if name]
         group = next((known[name] for name in names if name in known), None)
         if group is None:
-            groups.append(group := [])
+            group = []
+            groups.append(group)
         group.append(match)
         known.update(dict.fromkeys(names, group))
         if count >= _CANDIDATES and len(groups) >= limit:

@@ -31,12 +31,13 @@ def snippet(text: str, terms: Sequence[Term]) -> Snippet:
     if end < len(text) and (space := _SPACES.search(text, max(last, end - 10), end + 20)):
         end = space.start()
     parts: Snippet = []
-    place, lead = start, "…" * bool(start)
+    place = start
+    lead = "…" if start else ""
     for match_start, match_end, _ in found:
         if place <= match_start and match_end <= end:
             parts += [(lead + text[place:match_start], False), (text[match_start:match_end], True)]
             place, lead = match_end, ""
-    parts.append((lead + text[place:end] + "…" * (end < len(text)), False))
+    parts.append((lead + text[place:end] + ("…" if end < len(text) else ""), False))
     return [(_SPACES.sub(" ", part), is_match) for part, is_match in parts if part]
 
 
@@ -50,7 +51,8 @@ def _find(text: str, terms: Sequence[Term]) -> list[tuple[int, int, int]]:
     found: list[tuple[int, int, int]] = []
     left, offset = [_MAX_MATCHES] * len(terms), 0
     for line in text.split("\n"):
-        if not firsts.isdisjoint(row := [stems.get(word, "") for word in split(line)]):
+        row = [stems.get(word, "") for word in split(line)]
+        if not firsts.isdisjoint(row):
             places = list(spans(line))
             for number, term in enumerate(stemmed_terms):
                 starts = [at for at, stem in enumerate(row) if stem == term[0] and row[at : at + len(term)] == term]

@@ -40,7 +40,8 @@ class Connection(asyncio.Protocol):
             self.certificate = session.getpeercert(binary_form=True)
 
     def send(self, data: bytes, exchange: HttpExchange) -> None:
-        self._exchange, exchange.sent_at = exchange, time.monotonic()
+        self._exchange = exchange
+        exchange.sent_at = time.monotonic()
         if self.closed or self._transport.is_closing():
             self.close()
         else:
@@ -64,7 +65,8 @@ class Connection(asyncio.Protocol):
         self._transport = cast(asyncio.Transport, transport)
 
     def data_received(self, data: bytes) -> None:
-        if (exchange := self._exchange) and not exchange.done.done():
+        exchange = self._exchange
+        if exchange and not exchange.done.done():
             exchange.data_received(data)
             if exchange.reply.complete:
                 seconds = time.monotonic() - exchange.sent_at

@@ -16,9 +16,9 @@ class ClosedBeforeReply(DownloadFailedError):
 class HttpExchange:
     """Follows one request's reply as it arrives, and resolves `done` when it is whole, stopped or failed."""
 
-    truncates = False  # a body past the size limit is cut there, and is no failure
-
-    def __init__(self, *, head_only: bool, max_bytes: int = 0, fail_on_dataloss: bool = True) -> None:
+    def __init__(
+        self, *, head_only: bool, max_bytes: int = 0, truncates: bool = False, fail_on_dataloss: bool = True
+    ) -> None:
         self.reply = ReplyParser(head_only=head_only)
         self.done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.sent_at = self.head_received_at = 0.0
@@ -29,6 +29,7 @@ class HttpExchange:
         self.on_head: Callable[[ReplyParser], StopDownload | None] | None = None
         self.on_bytes: Callable[[bytes], StopDownload | None] | None = None
         self._max_bytes = max_bytes
+        self._truncates = truncates  # a body past the size limit is cut there, and is no failure
         self._fail_on_dataloss = fail_on_dataloss
         self._has_received = False
 
@@ -87,7 +88,7 @@ class HttpExchange:
 
     def _check_size(self, size_bytes: int) -> None:
         if self._max_bytes and size_bytes > self._max_bytes:
-            if not self.truncates or b"Content-Encoding" in self.reply.fields:
+            if not self._truncates or b"Content-Encoding" in self.reply.fields:
                 raise DownloadCancelledError(f"the reply is larger than {self._max_bytes} bytes")
             if self.reply.body.tell() > self._max_bytes:
                 self.stop = StopDownload(fail=False)

@@ -40,7 +40,8 @@ def _fields(lines: list[bytes]) -> dict[bytes, list[bytes]]:
     fields: dict[bytes, list[bytes]] = {}
     for pieces in unfolded:
         name, colon, value = b" ".join(pieces).replace(b"\r", b" ").replace(b"\0", b" ").partition(b":")
-        if colon and TOKEN.fullmatch(name := name.strip()):
+        name = name.strip()
+        if colon and TOKEN.fullmatch(name):
             fields.setdefault(name.title(), []).append(value.strip())
     return fields
 

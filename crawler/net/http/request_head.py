@@ -1,7 +1,6 @@
 """Writes the request line and headers."""
 
 import re
-from functools import lru_cache
 
 from scrapy import Request
 from scrapy.exceptions import DownloadFailedError
@@ -18,20 +17,17 @@ _METHODS_WITH_BODY = frozenset({"POST", "PUT", "PATCH"})
 
 def request_head(request: Request, route: Route, target: bytes) -> bytes:
     origin = route.origin
-    fields: dict[bytes, list[bytes]] = request.headers
     forwarded = route.proxy is not None and not origin.secure
     if forwarded:
         target = b"http://" + origin.authority + target
-    own_host = dict.get(fields, b"Host")
+    own_host = request.headers.get(b"Host")
     lines = [
         b"%b %b HTTP/1.1" % (_token(request.method.encode()), target),
-        _line(b"Host", own_host[-1]) if own_host else b"Host: " + origin.authority,
+        _line(b"Host", own_host) if own_host is not None else b"Host: " + origin.authority,
     ]
-    # Headers.items() would normalise every name again.
-    for name, values in dict.items(fields):
+    for name, values in request.headers.items():
         if name not in _WRITTEN_HERE:
-            for value in values:
-                lines.append(_token(name) + b": " + value.translate(_BREAKS_TO_SPACES))
+            lines += [_line(_token(name), value) for value in values]
     if forwarded and route.proxy_authorization:
         lines.append(_line(b"Proxy-Authorization", route.proxy_authorization))
     if request.body or request.method in _METHODS_WITH_BODY:
@@ -52,7 +48,6 @@ def _line(name: bytes, value: bytes) -> bytes:
     return name + b": " + value.translate(_BREAKS_TO_SPACES)
 
 
-@lru_cache(maxsize=256)
 def _token(word: bytes) -> bytes:
     if not TOKEN.fullmatch(word):
         raise DownloadFailedError("the request has an invalid method or header name")

@@ -51,8 +51,9 @@ def route_of(request: Request, default_bind_address: BindAddress) -> tuple[Route
         proxy_url = proxy_url if "://" in proxy_url else "http://" + proxy_url.removeprefix("//")
         proxy = _origin(proxy_url, "proxy")
         authorization = request.headers.get(b"Proxy-Authorization") or _basic_authorization(proxy_url)
-    bind = meta.get("bindaddress") or default_bind_address
-    local_address = None if not bind else (bind, 0) if isinstance(bind, str) else (str(bind[0]), int(bind[1]))
+    local_address = None
+    if bind := meta.get("bindaddress") or default_bind_address:
+        local_address = (bind, 0) if isinstance(bind, str) else (str(bind[0]), int(bind[1]))
     return Route(_origin(root, "URL"), proxy, authorization, local_address), target.encode()
 
 

@@ -59,7 +59,8 @@ def read_chart(store: Store, span_name: str | None, *, live: bool) -> Chart:
     times = [sample.at for sample in samples]
     end = int(store.now() - _REPORTING_SECONDS) // span.step * span.step if live else max(times) + span.step
     # Where the oldest notes were dropped, some workers' part of the first step may be missing.
-    start = max(end - span.seconds, min(times) + span.step * (len(samples) >= MAX_NOTES))
+    first_whole = min(times) + span.step if len(samples) >= MAX_NOTES else min(times)
+    start = max(end - span.seconds, first_whole)
     samples = [sample for sample in samples if start <= sample.at < end]
     steps, pages = max(1, (end - start) // span.step), sum(sample.pages for sample in samples)
     wanted = min(_MAX_COLUMNS, max(_MIN_COLUMNS, pages // _PAGES_PER_COLUMN))

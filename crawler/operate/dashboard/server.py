@@ -79,15 +79,13 @@ class Dashboard(ThreadingTCPServer):
     def _read(self, store: Store, path: str, asked: dict[str, str]) -> DashboardResponse:
         config = self._config
         if path == "/metrics":
-            return DashboardResponse(
-                metrics.metrics(read_status(store, config.crawl_name, 0)), content_type=metrics.CONTENT_TYPE
-            )
+            status = read_status(store, config.crawl_name, 0)
+            return DashboardResponse(metrics.metrics(status), content_type=metrics.CONTENT_TYPE)
         if path == "/explain":
             return DashboardResponse(pages.explanation(store, config, asked["url"]))
         if path == "/":
-            return DashboardResponse(
-                pages.overview(store, config, span if (span := asked.get("span")) in SPANS else None)
-            )
+            span = asked.get("span")
+            return DashboardResponse(pages.overview(store, config, span if span in SPANS else None))
         return DashboardResponse(pages.whole_list(store, config, path[1:]))
 
     def _search(self, words: str) -> DashboardResponse:
@@ -97,14 +95,12 @@ class Dashboard(ThreadingTCPServer):
             status = HTTPStatus.BAD_REQUEST if isinstance(error, InputError) else HTTPStatus.SERVICE_UNAVAILABLE
             return self._problem(status, "The search could not be made", str(error), asked_words=words)
         share = self._searches.indexed_share
-        return DashboardResponse(
-            pages.render("search.html", self._config, asked_words=words, hits=hits, indexed_share=share)
-        )
+        page = pages.render("search.html", self._config, asked_words=words, hits=hits, indexed_share=share)
+        return DashboardResponse(page)
 
     def _problem(self, status: HTTPStatus, title: str, detail: str, **values: Any) -> DashboardResponse:
-        return DashboardResponse(
-            pages.render("problem.html", self._config, title=title, detail=detail, **values), status
-        )
+        page = pages.render("problem.html", self._config, title=title, detail=detail, **values)
+        return DashboardResponse(page, status)
 
 
 class _Handler(BaseHTTPRequestHandler):

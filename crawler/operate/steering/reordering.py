@@ -56,7 +56,9 @@ class Reordering:
             self._score_of = dict(zip(graph.keys.tolist(), map(float, scores), strict=True)).get
 
     def _replay(self, folders: Sequence[Path]) -> dict[int, float]:
-        strategy, scores, read = self._strategy, dict[int, float](), set[int]()
+        strategy = self._strategy
+        scores: dict[int, float] = {}
+        read: set[int] = set()
         for page in self._linking.pages(folders, anchors=strategy.needs_anchors):
             own = scores.get(page.key, 0.0) if page.depth else strategy.seed_score
             if page.is_redirect:

@@ -27,7 +27,8 @@ def requeue_unblocked(store: Store, config: Config, lifted: list[str]) -> int:
     hosts = {host_of(block) if "://" in block else block for block in lifted}
     for host, records in store.scan_skipped(lambda host: bool(covering(host, hosts))):
         found = (unpack_found(record, host) for record in records)
-        if links := [_link(each, control) for each in found if _is_wanted(each, host, control, config)]:
+        links = [_link(each, control) for each in found if _is_wanted(each, host, control, config)]
+        if links:
             store.sync(Batch(links={host: links}, sites_by_size=control.strategy.sites_by_size))
             count += len(links)
     return count
@@ -53,5 +54,5 @@ def _link(found: Found, control: Control) -> Link:
     score = strategy.seed_score
     if record.depth:
         source = Source(details.referrer, record.depth - 1, score, sequence_now(), link_count=1)
-        [score] = strategy.score_links(source, [found.url], [""] * strategy.needs_anchors)
+        [score] = strategy.score_links(source, [found.url], [""] if strategy.needs_anchors else [])
     return Link(record.key, pack(details), record.depth, score=score + details.priority * PRIORITY_STEP, force=True)

@@ -34,7 +34,9 @@ def address(options: dict[str, Any]) -> str:
     if "path" in options:
         return f"unix://{options['path']}"
     host = str(options.get("host", "localhost"))
-    return f"redis://{f'[{host}]' if ':' in host else host}:{options.get('port', 6379)}/{options.get('db') or 0}"
+    if ":" in host:
+        host = f"[{host}]"
+    return f"redis://{host}:{options.get('port', 6379)}/{options.get('db') or 0}"
 
 
 def explain(error: Exception, options: dict[str, Any]) -> CrawlError:

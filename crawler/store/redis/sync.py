@@ -61,7 +61,7 @@ class RedisSync:
         self._read_domains(run(logs + plan.domain_calls(batch, slots))[len(logs) :])
         link_calls, write_calls, writes = plan.staged_calls(batch, slots)
         run(link_calls)
-        peek = batch.claim and batch.claim + len(batch.claim_hosts)
+        peek = batch.claim + len(batch.claim_hosts) if batch.claim else 0
         results = run(write_calls + [self._claim_call(slot, peek=peek) for slot in slots.partitions])
         self._read_writes(writes, chain.from_iterable(results[: len(write_calls)]))
         surveys = dict(zip(slots.partitions, map(_Survey._make, results[len(write_calls) :]), strict=True))

@@ -1,7 +1,7 @@
 """The packed arguments and results of the scripts. Lua's msgpack has neither binary strings nor 63-bit numbers."""
 
 from collections.abc import Iterable, Sequence
-from math import nan
+from math import isnan, nan
 from struct import Struct, pack
 from typing import Any
 
@@ -44,15 +44,16 @@ def pack_writes(writes: Iterable[SiteWrite]) -> bytes:
 
 
 def _pack_keys(keys: list[int]) -> bytes:
-    return pack(f">{len(keys)}q", *keys) if keys else b""
+    return pack(f">{len(keys)}q", *keys)
 
 
 def _pack_acks(acks: list[Ack]) -> bytes:
     parts: list[bytes] = []
-    for o in acks:
-        due_in, details, history = nan if o.due_in is None else o.due_in, o.details or b"", o.history or b""
-        given = o.details is not None, o.history is not None
-        head = _ACK(o.key, o.group, o.status, o.score, due_in, *given, len(details))
+    for ack in acks:
+        due_in = nan if ack.due_in is None else ack.due_in
+        details, history = ack.details or b"", ack.history or b""
+        given = ack.details is not None, ack.history is not None
+        head = _ACK(ack.key, ack.group, ack.status, ack.score, due_in, *given, len(details))
         parts += head, details, _SIZE(len(history)), history
     return b"".join(parts)
 
@@ -66,6 +67,6 @@ def unpack_records(values: list[Any]) -> list[Record]:
     each = iter(values)
     for head, details, history, parent_details in zip(each, each, each, each, strict=True):
         key, group, status, depth, score, due_in = _RECORD(head)
-        due_in = due_in if due_in == due_in else None
+        due_in = None if isnan(due_in) else due_in
         records.append(Record(key, _STATUSES[status], details, depth, score, history, parent_details, group, due_in))
     return records

@@ -48,11 +48,12 @@ def _match_run(db: sqlite3.Connection, pages: list[Fingerprint], threshold: floa
                 members[band].pop(page.key, None)
         if page.signature and old != page.signature:
             candidates = {other for band in own if band in members for other in members[band].values()}
-            if not (found := _best(page.signature, candidates, threshold)):
+            found = _best(page.signature, candidates, threshold)
+            if found is None:
                 originals.append(page)
                 for band in own:
-                    if len(bucket := members[band]) < MAX_PAGES_PER_BAND:
-                        bucket[page.key] = page
+                    if len(members[band]) < MAX_PAGES_PER_BAND:
+                        members[band][page.key] = page
                         entries.append((band, page.key))
         matches.append(found)
     db.executemany("INSERT INTO signatures (key, url, signature) VALUES (?, ?, ?)", originals)

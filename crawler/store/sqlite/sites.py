@@ -139,8 +139,8 @@ class Sites:
             if site.rest_until is not None:
                 site.phase, site.wake_at = Phase.SLEEPING, site.rest_until
             else:
-                waiting = site.ready_at > self._now + CLAIM_AHEAD_SECONDS
-                site.phase, site.wake_at = Phase.WAITING if waiting else Phase.READY, site.ready_at
+                site.phase = Phase.WAITING if site.ready_at > self._now + CLAIM_AHEAD_SECONDS else Phase.READY
+                site.wake_at = site.ready_at
         elif due_at is not None:
             site.phase, site.wake_at = Phase.SLEEPING, max(due_at, site.rest_until or 0.0)
         else:
@@ -149,9 +149,11 @@ class Sites:
     def claim(self, batch: Batch, horizon: float, worker: str) -> list[Lease]:
         """Call after `save`, since it picks from the table."""
         self._expire_leases()
-        self._promote(Phase.SLEEPING, horizon, "phase = 2, wake_at = ready_at, rest_until = NULL")
-        self._promote(Phase.WAITING, self._now + CLAIM_AHEAD_SECONDS, "phase = 3")
-        query = "SELECT host FROM sites INDEXED BY sites_by_rank WHERE phase = 3 ORDER BY rank DESC LIMIT ?"
+        self._promote(Phase.SLEEPING, horizon, f"phase = {Phase.WAITING}, wake_at = ready_at, rest_until = NULL")
+        self._promote(Phase.WAITING, self._now + CLAIM_AHEAD_SECONDS, f"phase = {Phase.READY}")
+        query = (
+            f"SELECT host FROM sites INDEXED BY sites_by_rank WHERE phase = {Phase.READY} ORDER BY rank DESC LIMIT ?"
+        )
         named, leases = set(batch.claim_hosts), []
         best = [host for (host,) in self._db.execute(query, (batch.claim + len(named),)) if host not in named]
         for host in batch.claim_hosts + best[: batch.claim]:
@@ -183,7 +185,7 @@ class Sites:
         awake = f"""SELECT count(*) FROM
             (SELECT 1 FROM sites WHERE phase != 0 AND phase IN (2, 3, 4) LIMIT {MAX_COUNTED_SITES})"""
         overdue = sleeping is not None and sleeping <= (self._now if horizon is None else horizon)
-        reply.active_sites = self._db.execute(awake).fetchone()[0] + overdue
+        reply.active_sites = self._db.execute(awake).fetchone()[0] + int(overdue)
         times = [
             sleeping if horizon is None or overdue else None,
             None if waiting is None else waiting - CLAIM_AHEAD_SECONDS,
