@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from datasketch import MinHash
 
 from crawler.content.similarity import minhash
 from tests.support.pages_of_prose import chinese, edited, prose
@@ -14,12 +13,11 @@ def estimate(first, second):
     return minhash.similarity(sum(map(int.__eq__, minhash.text_signature(first), minhash.text_signature(second))))
 
 
-@pytest.mark.parametrize("count", [10, 700, 5000])
-def test_the_signature_is_the_low_byte_of_datasketchs(count):
-    shingles = random_shingles(count)
-    theirs = MinHash(hashfunc=int, permutations=minhash.PERMUTATIONS, scheme="affine32")
-    theirs.update_batch(shingles)
-    assert minhash.signature(shingles) == bytes(int(value) & 255 for value in theirs.hashvalues)
+def test_every_batch_of_a_long_page_counts(monkeypatch):
+    shingles = random_shingles(5000)
+    in_batches = minhash.signature(shingles)
+    monkeypatch.setattr(minhash, "_BATCH_SHINGLES", len(shingles))
+    assert minhash.signature(shingles) == in_batches
 
 
 def test_stored_signatures_stay_valid():

@@ -1,60 +1,41 @@
-"""MinHash signatures, equal to datasketch's "affine32" scheme and cut to 8 bits a value, and their index bands."""
+"""MinHash signatures, made by datasketch and cut to 8 bits a value, and the bands under which they are indexed."""
 
 import math
+import operator
 from functools import cache
 from hashlib import shake_128
 
 import numpy as np
 from xxhash import xxh3_64_digest
 
-from crawler.content.similarity.shingles import Hashes, distinct, shingle
+from crawler.content.similarity.shingles import Hashes, shingle
 
 SIGNATURE_BYTES = 128
 MIN_SHINGLES = 10
 BANDS = 10
 
-# Drawn from a standard hash, since stored signatures must outlive numpy's random generators.
-# Their offsets are zero: the shingles are well mixed already, and adding would cost a third more.
-PERMUTATIONS = np.zeros((2, SIGNATURE_BYTES), np.uint32)
-PERMUTATIONS[0] = np.frombuffer(shake_128(b"minhash").digest(4 * SIGNATURE_BYTES), "<u4") | 1
+# Factors and offsets. Stored signatures depend on them, so they come from a standard hash and not a random generator.
+_PERMUTATIONS = np.zeros((2, SIGNATURE_BYTES), np.uint32)
+_PERMUTATIONS[0] = np.frombuffer(shake_128(b"minhash").digest(4 * SIGNATURE_BYTES), "<u4") | 1
 
-_FACTORS = PERMUTATIONS[0, :, np.newaxis]
-_HALF, _MURMUR_SHIFT = np.uint32(16), np.uint32(13)
-_MURMUR_FACTORS = np.uint32(0x85EBCA6B), np.uint32(0xC2B2AE35)
-_BATCH_SHINGLES = 2048
+_BATCH_SHINGLES = 2048  # datasketch takes 1 KB for each shingle of a batch
 _CHANCE = 1 / 256
 _WANTED_RECALL = 0.94
 
 
 def signature(shingles: Hashes) -> bytes | None:
     """None when there is too little to compare: empty pages must match nothing."""
-    # The first few nearly always settle it, without sorting them all.
-    if len(set(shingles[: 2 * MIN_SHINGLES].tolist())) < MIN_SHINGLES and len(distinct(shingles)) < MIN_SHINGLES:
+    distinct = list(set(shingles.tolist()))
+    if len(distinct) < MIN_SHINGLES:
         return None
-    mixed = _murmur_finish(shingles)
-    with np.errstate():
-        # With its usual buffers, numpy would copy each factor a thousand times instead of broadcasting it.
-        np.setbufsize(16)
-        least = _least(mixed[:_BATCH_SHINGLES])
-        for start in range(_BATCH_SHINGLES, len(mixed), _BATCH_SHINGLES):
-            np.minimum(least, _least(mixed[start : start + _BATCH_SHINGLES]), out=least)
-    return least.astype(np.uint8).tobytes()
 
+    from datasketch import MinHash  # slow to import, and most commands never get here
 
-def _least(mixed: Hashes) -> Hashes:
-    products = (_FACTORS * mixed).ravel()
-    # Quicker than reducing along an axis.
-    least: Hashes = np.minimum.reduceat(products, np.arange(0, len(products), len(mixed)))
-    return least
-
-
-def _murmur_finish(hashes: Hashes) -> Hashes:
-    mixed: Hashes = hashes ^ (hashes >> _HALF)
-    mixed *= _MURMUR_FACTORS[0]
-    mixed ^= mixed >> _MURMUR_SHIFT
-    mixed *= _MURMUR_FACTORS[1]
-    mixed ^= mixed >> _HALF
-    return mixed
+    # Shingles are hashes already, and `operator.index` is the cheapest way to pass one on unchanged.
+    minhash = MinHash(hashfunc=operator.index, permutations=_PERMUTATIONS, scheme="affine32")
+    for start in range(0, len(distinct), _BATCH_SHINGLES):
+        minhash.update_batch(distinct[start : start + _BATCH_SHINGLES])
+    return bytes(minhash.digest().astype(np.uint8))
 
 
 def text_signature(text: str) -> bytes | None:
