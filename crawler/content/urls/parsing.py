@@ -10,8 +10,7 @@ import string
 from hashlib import blake2b
 from urllib.parse import quote, unquote
 
-# ada-url's Python wrapper registers a finaliser for each URL, which costs more than the parsing.
-from ada_url._ada_wrapper import ffi, lib  # type: ignore[import-not-found]
+import ada_url
 
 MEDIA_EXTENSIONS = frozenset(
     """
@@ -36,37 +35,31 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 def resolve(base: str, href: str, *, keep_routes: bool = False) -> str | None:
     """The absolute http(s) URL of a link, without its fragment, or None. Routes are `#/...` and `#!...`."""
     try:
-        raw_href, raw_base = href.encode(), base.encode()
-    except UnicodeEncodeError:
-        raw_href, raw_base = _encode_leniently(href), _encode_leniently(base)
-    return _consume(lib.ada_parse_with_base(raw_href, len(raw_href), raw_base, len(raw_base)), keep_routes)
+        url = ada_url.join_url(_without_surrogates(base), _without_surrogates(href))
+    except ValueError:
+        return None
+    return _web_url(url, keep_routes=keep_routes)
 
 
 def parse_url(text: str) -> str | None:
     """An absolute http(s) URL as a browser would write it, or None. A route fragment is kept."""
     try:
-        raw = text.encode()
-    except UnicodeEncodeError:
-        raw = _encode_leniently(text)
-    return _consume(lib.ada_parse(raw, len(raw)), True)
+        url = ada_url.normalize_url(_without_surrogates(text))
+    except ValueError:
+        return None
+    return _web_url(url, keep_routes=True)
 
 
-def _encode_leniently(text: str) -> bytes:
-    return _SURROGATE.sub("\ufffd", text).encode()
+def _without_surrogates(text: str) -> str:
+    """ada-url refuses a lone surrogate, which a browser replaces."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
-def _consume(parsed: object, keep_routes: bool) -> str | None:
-    """Read and free one of ada's URLs. An invalid one reads as empty."""
-    href = lib.ada_get_href(parsed)
-    url: str = ffi.unpack(href.data, href.length).decode() if href.length else ""
-    lib.ada_free(parsed)
+def _web_url(url: str, *, keep_routes: bool) -> str | None:
     if not url.startswith(_WEB_SCHEMES):
         return None
-    if "#" in url:
-        page, _, fragment = url.partition("#")
-        if not (keep_routes and fragment.startswith(_ROUTE_MARKS)):
-            return page
-    return url
+    page, _, fragment = url.partition("#")
+    return url if keep_routes and fragment.startswith(_ROUTE_MARKS) else page
 
 
 def split_credentials(url: str) -> tuple[str, str | None]:
@@ -142,7 +135,7 @@ def _parameter_name(parameter: str) -> str:
 def _respell(match: re.Match[str]) -> str:
     found = match[0]
     if len(found) == 1:
-        return "%" + _encode_leniently(found).hex("%").upper()
+        return "%" + _without_surrogates(found).encode().hex("%").upper()
     character = chr(int(found[1:], 16))
     return character if character in _UNRESERVED else found.upper()
 
