@@ -17,10 +17,8 @@ from isal import igzip_lib
 from crawler.archive.capture import FORMAT_FIELD, FORMAT_VERSION, Capture, Location
 from crawler.archive.messages import header_value, redacted_request_head, response_head
 from crawler.content.html.dates import utc_second
-from crawler.cpu import slows_for_avx512
 
-# ISA-L's level 0 is the only one without AVX-512, and is 7 to 20% larger on real text. Levels 2 and 3 gain 1% at most.
-_ISAL_LEVEL = 0 if slows_for_avx512() else 1
+_ISAL_LEVEL = 1  # levels 2 and 3 gain 1% at most
 _SMALL_BYTES = 1500  # not worth a Huffman table of its own
 _BASE32_PAIRS = [first + second for first, second in itertools.product(ascii_uppercase + "234567", repeat=2)]
 _CONTENT_CODINGS = frozenset({b"gzip", b"x-gzip", b"br", b"zstd", b"deflate"})
