@@ -8,8 +8,7 @@ from selectolax.lexbor import LexborNode
 
 from crawler.content.html.document import Document
 from crawler.content.html.elements import parse_tree
-from crawler.content.scanning import contains
-from crawler.content.similarity.shingles import Hashes, Words, among, distinct, split_words
+from crawler.content.similarity.shingles import Hashes, Words, among, split_words
 from crawler.content.urls import host_of, registered_domain, resolve
 
 MIN_STUFFED_WORDS = 40
@@ -51,7 +50,7 @@ def spam_flags(document: Document, words: Words) -> list[str]:
 
 def cloaked(ours: Document, browsers: Document) -> bool:
     """Whether we were shown text that a browser is not. Being shown less, as by a block page, is not cloaking."""
-    shown, expected = distinct(split_words(ours.blocks).hashes), distinct(split_words(browsers.blocks).hashes)
+    shown, expected = np.unique(split_words(ours.blocks).hashes), np.unique(split_words(browsers.blocks).hashes)
     if len(shown) < MIN_STUFFED_WORDS:
         return False
     if _sends_elsewhere(browsers) and not _sends_elsewhere(ours):
@@ -129,7 +128,7 @@ def _sends_elsewhere(document: Document) -> bool:
     target, ends = None, document.html[:_END_BYTES] + document.html[-_END_BYTES:]
     if document.refresh and document.refresh[0] <= MAX_DOORWAY_SECONDS:
         target = document.refresh[1]
-    elif contains(ends, b"location") and (found := _SCRIPT_REDIRECT.search(ends)):
+    elif found := _SCRIPT_REDIRECT.search(ends):
         target = resolve(document.url, found[1].decode("utf-8", "replace"))
     if target is None or target == document.canonical:
         return False

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawler.content.similarity.shingles import shingle, shingle_together, split_words
+from crawler.content.similarity.shingles import shingle, split_words
 from tests.support.pages_of_prose import prose
 
 
@@ -56,16 +56,3 @@ def test_the_order_of_words_counts_and_that_of_blocks_does_not():
 def test_a_passage_gives_the_same_chunks_wherever_it_stands():
     alone, inside = (set(shingle([text]).chunks.tolist()) for text in (prose(1, 400), f"{prose(2)} {prose(1, 400)}"))
     assert len(alone - inside) <= 1 < len(alone)
-
-
-def as_lists(value):
-    return [as_lists(part) for part in value] if isinstance(value, tuple) else value.tolist()
-
-
-BLOCKS = st.lists(st.sampled_from(["a", "Long-winded", "12", "3 4", "É", "漢字", "—", ""]), max_size=7).map(" ".join)
-
-
-@settings(derandomize=True, deadline=None, max_examples=300)
-@given(st.lists(st.lists(BLOCKS, max_size=3), max_size=5))
-def test_pages_shingled_together_come_out_as_they_do_alone(pages):
-    assert list(map(as_lists, shingle_together(pages))) == [as_lists(shingle(page)) for page in pages]

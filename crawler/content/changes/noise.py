@@ -9,12 +9,9 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-import numpy as np
-
-from crawler.content.scanning import lower, places_of_each, translate
-
 NEAR_BYTES = 40
 WINDOW_BYTES = 120
+MAX_PLACES_A_CUE = 1000
 
 _MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
@@ -46,20 +43,19 @@ _NAMES_AN_EVENT = re.compile(
     rb"\b(?:ends?|ending|starts?|starting|begins?|deadline|due|opens?|clos(?:es?|ing)|expir\w{1,5}|until|depart\w{0,4}"
     rb"|arriv\w{1,4}|scheduled|launch\w{0,2}|published|released?|effective|event|meeting|moved|held)\b[^.|]{0,30}$"
 )
-_SPACE = np.uint8(ord(" "))
+_CONTROLS_TO_SPACES = bytes.maketrans(bytes(range(32)), b" " * 32)
 _TO_SHAPE = bytes.maketrans(b"123456789\v", b"000000000 ").lower()
 
 
 class _Rule(NamedTuple):
     cues: list[bytes]  # the pattern is tried only near one of these, since searching for a literal is far cheaper
     source: bytes
-    needs: bytes  # a cheaper pattern that is part of every match, for rules whose cues are common words
 
 
-def _rule(cues: str, *patterns: str, needs: str = "") -> _Rule:
+def _rule(cues: str, *patterns: str) -> _Rule:
     """In the patterns, a space outside brackets stands for any short run of white space."""
     source = re.sub(r"(\[[^]]*])| (\?)?", lambda m: m[1] or (r"\s{0,40}" if m[2] else r"\s{1,40}"), "|".join(patterns))
-    return _Rule(cues.encode().split(b"|"), source.replace("[mµ]", "(?:m|µ)").encode(), needs.encode())
+    return _Rule(cues.encode().split(b"|"), source.replace("[mµ]", "(?:m|µ)").encode())
 
 
 _compiled = cache(re.compile)  # on first need, since most crawls meet few of the cues
@@ -94,7 +90,6 @@ _NUMBERS = [
         rf"{_START}(?:took|(?:processing |elapsed |total )?time):? ?(?=0[.,]|[\d.,]{{1,9}} ?ms){_SPAN}",
         rf"(?<=results\s)(?:\(|in ){_SPAN}",
         rf"\b\d{{1,5}} (?:sql |db |database )?queries(?: in|[,.])? {_SPAN}",
-        needs=r"0\s{0,40}(?:milli|micro|sec|(?:m|µ)?s\b)",
     ),
     _rule("queries", rf"\b\d{{1,5}} (?:sql |db |database )?queries{_END}"),
     _rule(
@@ -130,38 +125,40 @@ _NUMBERS = [
         r"(?!\d{4}[-/]\d{1,4}\b(?!-))(?=[\w+/-]{0,40}\d)[\w+/=-]{8,100}",
     ),
 ]
-_AGE_CUES, _ALL_CUES = ({cue for rule in rules for cue in rule.cues} for rules in (_AGES, _AGES + _NUMBERS))
+_RULES = _AGES + _NUMBERS
+_CUES = {cue for rule in _RULES for cue in rule.cues}
 
 
 def without_noise(text: bytes) -> bytes:
-    """The text with its noise cut out and its white space made uniform."""
-    shape = translate(text, _TO_SHAPE)
-    places = places_of_each(shape, _ALL_CUES if b"0" in shape else _AGE_CUES)
-    rules = [rule for rule in _AGES + _NUMBERS if not places.keys().isdisjoint(rule.cues)] if places else []
-    kept, position, lowered = [], 0, lower(text) if rules else b""
-    for start, end in sorted(span for rule in rules for span in _matches(rule, places, lowered, shape)):
+    """The text with its noise cut out, and one space after each word."""
+    shape = text.translate(_TO_SHAPE)
+    lowered = text.lower()
+    places = {cue: _places_of(cue, shape) for cue in _CUES}
+    noise = [span for rule in _RULES for span in _matches(rule, places, lowered, shape)]
+    kept = []
+    position = 0
+    for start, end in sorted(noise):
         kept.append(text[position:start])
         position = max(position, end)
     kept.append(text[position:])
-    return _single_spaced(b" ".join([b"", *kept, b""]))
+    words = b" ".join(kept).translate(_CONTROLS_TO_SPACES).split()
+    return b" ".join([*words, b""])
 
 
-def _single_spaced(text: bytes) -> bytes:
-    """Several times faster than splitting into words."""
-    codes = np.frombuffer(text, np.uint8)
-    is_visible = codes > _SPACE
-    kept = codes[1:][is_visible[1:] | is_visible[:-1]]
-    # Against one number, numpy would not use vector instructions.
-    return bytes(np.maximum(kept, np.frombuffer(b" " * len(kept), np.uint8)).data)
+def _places_of(cue: bytes, shape: bytes) -> list[int]:
+    places: list[int] = []
+    at = shape.find(cue)
+    while at >= 0 and len(places) < MAX_PLACES_A_CUE:
+        places.append(at)
+        at = shape.find(cue, at + 1)
+    return places
 
 
 def _matches(rule: _Rule, places: dict[bytes, list[int]], lowered: bytes, shape: bytes) -> Iterator[tuple[int, int]]:
-    positions = [at for cue in rule.cues for at in places.get(cue, ())]
+    positions = [at for cue in rule.cues for at in places[cue]]
     if rule not in _AGES:
         positions = [at for at in positions if shape.find(b"0", max(at - NEAR_BYTES, 0), at + NEAR_BYTES) >= 0]
     for start, end in _windows(positions):
-        if not _compiled(rule.needs).search(shape, start, end):
-            continue
         for match in _compiled(rule.source).finditer(lowered, start, end):
             at = match.start()
             if not (match.lastgroup and _NAMES_AN_EVENT.search(lowered, max(at - 45, 0), at)):

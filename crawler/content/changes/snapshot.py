@@ -77,7 +77,6 @@ def check_selector(text: str) -> None:
 
 
 def _digest(data: bytes) -> bytes:
-    # Not XXH3, which uses AVX-512 on long input: see cpu.py.
     return xxh64_digest(data, 0) + xxh64_digest(data, 1)
 
 

@@ -4,12 +4,10 @@ import re
 from collections.abc import Iterator
 from datetime import UTC, date, datetime
 from email.utils import parsedate_to_datetime
-from functools import lru_cache
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from crawler.content.html.elements import Elements
-from crawler.content.scanning import contains
 
 _PUBLISHED_NAMES = (
     *("article:published_time", "og:article:published_time", "og:published_time", "datepublished", "pubdate"),
@@ -42,7 +40,6 @@ def epoch_seconds(text: str) -> float | None:
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment else None
 
 
-@lru_cache(maxsize=16)  # a busy crawl asks for the same second hundreds of times
 def utc_second(seconds: int, form: str = "%Y-%m-%dT%H:%M:%S") -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime(form)
 
@@ -56,20 +53,18 @@ def find_published(tree: LexborHTMLParser, elements: Elements, metas: dict[str, 
 
 
 def _stated_dates(tree: LexborHTMLParser, elements: Elements, metas: dict[str, str]) -> Iterator[str]:
-    if metas:
-        yield from (metas[name] for name in _PUBLISHED_NAMES if name in metas)
+    yield from (metas[name] for name in _PUBLISHED_NAMES if name in metas)
     for script in elements["script"]:
         if "ld+json" in (script.attrs.get("type") or "").lower():
             yield from _JSON_LD_DATE.findall(script.text())[:3]
-    if contains(tree.raw_html, b"datePublished") and (node := tree.css_first('[itemprop~="datePublished"]')):
+    if node := tree.css_first('[itemprop~="datePublished"]'):
         yield _date_in(node)
     # On a page of several articles and no main one, each date is another page's.
     if elements["time"] and (len(elements["article"]) == 1 or tree.css_first("article h1")):
         times = tree.css("article time")[:5]
         times.sort(key=lambda time: "pubdate" not in time.attrs and "publish" not in (time.attrs.get("class") or ""))
         yield from map(_date_in, times)
-    if metas:
-        yield from (metas[name] for name in _VAGUE_NAMES if name in metas)
+    yield from (metas[name] for name in _VAGUE_NAMES if name in metas)
 
 
 def _date_in(node: LexborNode) -> str:

@@ -12,7 +12,7 @@ from crawler.content.html.dates import find_published
 from crawler.content.html.elements import Elements, mark_and_sort, parse_tree
 from crawler.content.html.nesting import make_safe
 from crawler.content.html.text import extract_text
-from crawler.content.similarity.shingles import Shingles, shingle, shingle_together
+from crawler.content.similarity.shingles import Shingles, shingle
 from crawler.content.urls import resolve
 
 MAX_TITLE_CHARS = 1_000
@@ -55,11 +55,6 @@ class Document:
             self._shingles = shingle(self.blocks)
         return self._shingles
 
-    @staticmethod
-    def shingle_ahead(documents: "list[Document]") -> None:
-        for document, shingles in zip(documents, shingle_together([each.blocks for each in documents]), strict=True):
-            document._shingles = shingles
-
 
 def parse_html(body: bytes, url: str, content_type: str = "", *, agent: str = "", anchors: bool = False) -> Document:
     """Read a page. `agent` is our product token, which meta tags may address; `anchors` asks for the links' text."""
@@ -70,7 +65,7 @@ def parse_html(body: bytes, url: str, content_type: str = "", *, agent: str = ""
     page.title = _title(elements["title"])
     metas = _read_metas(page, elements["meta"], agent.lower())
     _read_link_elements(page, elements["link"])
-    _add_anchors(page, read_anchors(elements.pop("anchor"), with_text=anchors))
+    _add_anchors(page, read_anchors(elements.pop("anchor", []), with_text=anchors))
     page.language = _language(tree, metas)
     page.published_at = find_published(tree, elements, metas)
     page.blocks, page.hidden_text = extract_text(tree, elements)

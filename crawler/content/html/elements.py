@@ -33,14 +33,8 @@ def tag_id_of(name: str) -> int:
 
 
 _BLOCK_IDS = frozenset(map(tag_id_of, _BLOCKS.split()))
-LINK_ID = tag_id_of("a")
 _GROUPED_BLOCKS = {tag_id_of(name): name for name in ("article", "main", "pre")}
 _OTHERS = {tag_id_of(name): (_MARKS.get(name), _GROUPS.get(name, ())) for name in _MARKS.keys() | _GROUPS.keys()}
-# Cython would work out the argument's type on each call, which takes longer than the insertion.
-_insert_before, _insert_after = (
-    getattr(method, "__signatures__", {}).get("bytes", method)
-    for method in (LexborNode.insert_before, LexborNode.insert_after)
-)
 
 Elements = defaultdict[str, list[LexborNode]]
 
@@ -53,28 +47,26 @@ def parse_tree(html: bytes) -> LexborHTMLParser:
 def mark_and_sort(tree: LexborHTMLParser) -> Elements:
     """The elements of each group, in the page's order. They stay listed if they are removed from the tree."""
     found: Elements = defaultdict(list)
-    follows_block, add_anchor = False, found["anchor"].append
+    follows_block = False
     for node in tree.root.traverse() if tree.root else ():
         tag_id = node.tag_id
         if tag_id in _BLOCK_IDS:
             # Marks are the main cost here, so none is put where another block begins or ends too.
             if not follows_block or node.prev is not None:
-                _insert_before(node, _BLOCK_BYTES)
+                node.insert_before(_BLOCK_BYTES)
             neighbour = node.next or node.parent
             if neighbour is None or neighbour.tag_id not in _BLOCK_IDS:
-                _insert_after(node, _BLOCK_BYTES)
+                node.insert_after(_BLOCK_BYTES)
             if tag_id in _GROUPED_BLOCKS:
                 found[_GROUPED_BLOCKS[tag_id]].append(node)
             follows_block = True
             continue
         follows_block = False
-        if tag_id == LINK_ID:
-            add_anchor(node)
-        elif tag_id in _OTHERS:
+        if tag_id in _OTHERS:
             marks, groups = _OTHERS[tag_id]
             for group in groups:
                 found[group].append(node)
             if marks:
-                _insert_before(node, marks[0])
-                _insert_after(node, marks[1])
+                node.insert_before(marks[0])
+                node.insert_after(marks[1])
     return found

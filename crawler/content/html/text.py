@@ -5,7 +5,6 @@ import re
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from crawler.content.html.elements import BLOCK_MARK, LINE_MARK, ROW_END, ROW_START, Elements
-from crawler.content.scanning import contains, lower
 
 _MAX_NOTICE_CHARS = 300
 _MAX_ROW_CHARS = 1_000
@@ -51,12 +50,7 @@ def remove_unseen(elements: Elements) -> None:
 
 def find_hidden(root: LexborNode, elements: Elements) -> list[LexborNode]:
     """The outermost hidden elements. All that might have been hidden are listed as "styled"."""
-    # A search of the bytes costs less than one of the tree, and a list of selectors more than a search for each.
-    html = lower(root.parser.raw_html)
-    if contains(html, b"hidden") and root.css_first("[hidden]"):
-        elements["styled"] = root.css("[hidden],[style]")
-    elif contains(html, b"style"):
-        elements["styled"] = root.css("[style]")
+    elements["styled"] = root.css("[hidden],[style]")
     return _outermost([node for node in elements["styled"] if _is_hidden(node)])
 
 
@@ -99,14 +93,10 @@ def _split_blocks(text: str) -> list[str]:
         text = text.replace(space, " ")
     if ROW_START in text or ROW_END in text:
         text = _INNERMOST_ROW.sub(_join_row, text).replace(ROW_START, BLOCK_MARK).replace(ROW_END, BLOCK_MARK)
-    has_layout = LINE_MARK in text or _KEPT_SPACE in text
-    if has_layout:
-        text = _BLANK_LINE.sub(BLOCK_MARK, text)
-    elif "  " not in text:
-        return list(filter(None, map(str.strip, text.split(BLOCK_MARK))))
+    text = _BLANK_LINE.sub(BLOCK_MARK, text)
     blocks = []
     for block in filter(str.strip, text.split(BLOCK_MARK)):
-        if has_layout and (LINE_MARK in block or _KEPT_SPACE in block):
+        if LINE_MARK in block or _KEPT_SPACE in block:
             lines = (_collapse(line).replace(_KEPT_SPACE, " ").rstrip() for line in block.split(LINE_MARK))
             blocks.append("\n".join(lines).strip("\n"))
         else:

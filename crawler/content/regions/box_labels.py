@@ -1,7 +1,6 @@
 """Finds the boxes that only their text gives away: "Related stories", or nothing but a clock or a token."""
 
 import re
-from functools import lru_cache
 from itertools import islice
 
 from selectolax.lexbor import LexborNode
@@ -56,7 +55,6 @@ def labelled_boxes(region: Region) -> list[LexborNode]:
     return boxes
 
 
-@lru_cache(maxsize=4096)  # a site's short lines come back on every page
 def _telltale(text: str) -> re.Match[str] | None:
     return _TELLTALE.fullmatch(" ".join(text.lower().split()))
 

@@ -2,15 +2,15 @@
 
 import re
 from collections import defaultdict
+from functools import lru_cache
 from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
-from crawler.content.html.elements import LINK_ID, tag_id_of
+from crawler.content.html.elements import tag_id_of
 
 MAX_ELEMENTS = 100_000
 MAX_NAME_CHARS = 200
-_MAX_CACHED = 8192
 
 # By tag number: the kind that the tag alone makes an element, if any.
 _CANDIDATES = {
@@ -33,46 +33,27 @@ _DESCRIBES_CONTENT = re.compile(r"^(?:has|with|no|is|tag|category)\b|\b(?:price|
 _WORD_BREAK = re.compile(r"[-_]+|(?<=[a-z])(?=[A-Z0-9])")
 
 
-def boxes_and_anchors(root: LexborNode) -> tuple[dict[str, list[LexborNode]], list[LexborNode] | None]:
-    """The boxes are grouped by kind. The anchors come almost free with the same walk, unless that stops early."""
-    kinds, anchors, nodes = defaultdict(list), [], root.traverse()
-    for node in islice(nodes, 1, MAX_ELEMENTS):
-        if (kind := _CANDIDATES.get(tag_id := node.tag_id)) is None:
-            if tag_id == LINK_ID:
-                anchors.append(node)
-            continue
-        if attributes := node.attributes:
-            kind = (
-                _by_class[attributes.get("class")]
-                or ("id" in attributes and _by_id[attributes["id"]])
-                or ("role" in attributes and _ROLES.get(attributes["role"] or ""))
-                or kind
-            )
-        if kind:
-            kinds[kind].append(node)
-    return kinds, anchors if next(nodes, None) is None else None
+def named_boxes(root: LexborNode) -> dict[str, list[LexborNode]]:
+    """The boxes below the root, by kind."""
+    boxes = defaultdict(list)
+    for node in islice(root.traverse(), 1, MAX_ELEMENTS):
+        if node.tag_id in _CANDIDATES and (kind := _kind_of(node)):
+            boxes[kind].append(node)
+    return boxes
 
 
-class _KindsByName(dict[str | None, str | None]):
-    """A cache whose hits cost no call, since every element of every page asks."""
-
-    def __init__(self, *, whole: bool) -> None:
-        self._whole = whole
-
-    def __missing__(self, names: str | None) -> str | None:
-        if names and len(names) > MAX_NAME_CHARS:
-            return self[names[:MAX_NAME_CHARS]]
-        if len(self) >= _MAX_CACHED:
-            self.clear()
-        kind = self[names] = _kind_named(names or "", whole=self._whole)
-        return kind
+def _kind_of(node: LexborNode) -> str:
+    attributes = node.attributes
+    # An id is often made from a heading, such as "random-numbers", so the whole of it must name a box.
+    for attribute, whole in ("class", False), ("id", True):
+        names = attributes.get(attribute)
+        if names and (kind := _kind_named(names[:MAX_NAME_CHARS], whole)):
+            return kind
+    return _ROLES.get(attributes.get("role") or "") or _CANDIDATES[node.tag_id]
 
 
-# An id is often made from a heading, such as "random-numbers", so the whole of it must name a box.
-_by_class, _by_id = _KindsByName(whole=False), _KindsByName(whole=True)
-
-
-def _kind_named(names: str, *, whole: bool) -> str | None:
+@lru_cache(maxsize=16_384)  # a site's pages share their class names
+def _kind_named(names: str, whole: bool) -> str | None:
     for name in names.split():
         words = _WORD_BREAK.sub(" ", name).lower()
         match = _BOX_NAME.search(words)

@@ -6,7 +6,7 @@ from selectolax.lexbor import LexborNode
 
 from crawler.content.html.elements import Elements
 from crawler.content.regions.box_labels import labelled_boxes
-from crawler.content.regions.box_names import boxes_and_anchors
+from crawler.content.regions.box_names import named_boxes
 from crawler.content.regions.region import Inside, Region, outermost
 
 # Boxes of one kind that hold more of the text than this are what the page is for.
@@ -28,8 +28,7 @@ def content_of(body: LexborNode, elements: Elements, ignored: list[LexborNode]) 
     if len(region.text()) < MIN_MAIN_CHARS and len(region.text().strip()) < MIN_MAIN_SHARE * len(body.text()):
         region = Region(body, ignored)
     limit = MAX_BOX_SHARE * len(region.text())
-    kinds, region.anchors = boxes_and_anchors(region.root)
-    for kind, boxes in kinds.items():
+    for kind, boxes in named_boxes(region.root).items():
         _cut(region, kind, boxes, limit)
     _cut(region, "labelled", labelled_boxes(region), limit)
     return region

@@ -12,7 +12,6 @@ class Region:
     def __init__(self, root: LexborNode, without: Iterable[LexborNode] = ()) -> None:
         self.root = root
         self.cuts: dict[int, LexborNode] = {}
-        self.anchors: list[LexborNode] | None = None  # all below the root, if a walk has met them already
         self._above_cuts: set[int] = set()
         self._text: str | None = None
         self.cut(without)
@@ -35,11 +34,8 @@ class Region:
         return BREAK.join([part.text(separator=BREAK) for part in self._whole_parts(node)])
 
     def hrefs(self) -> set[str]:
-        anchors = self.anchors
-        if anchors is None or self.cuts:
-            parts = [part for part in self._whole_parts(self.root) if part.is_element_node]
-            anchors = [anchor for part in parts for anchor in part.css("a[href]")]
-        return {anchor.attributes.get("href") or "" for anchor in anchors}
+        parts = [part for part in self._whole_parts(self.root) if part.is_element_node]
+        return {anchor.attributes.get("href") or "" for part in parts for anchor in part.css("a[href]")}
 
     def _whole_parts(self, top: LexborNode) -> list[LexborNode]:
         """The largest nodes that hold no cut, in the page's order."""

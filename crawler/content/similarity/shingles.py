@@ -2,13 +2,10 @@
 
 import sys
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-
-from crawler.content.scanning import translate
 
 Hashes = NDArray[np.uint32]
 Mask = NDArray[np.bool_]
@@ -17,7 +14,7 @@ Positions = NDArray[np.intp]
 SHINGLE_WORDS = 4
 MAX_TEXT_CHARACTERS = 1_000_000
 
-_WORD_BYTES = bytes(byte >= 0x80 or chr(byte).isalnum() for byte in range(256))
+_IS_WORD_BYTE = np.array([byte >= 0x80 or chr(byte).isalnum() for byte in range(256)])
 _FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 _BIT_6_OF_EACH_BYTE = np.uint64(0x4040404040404040)
 _ODD_64 = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB4F)
@@ -71,25 +68,11 @@ class Shingles(NamedTuple):
 
 
 def split_words(blocks: Sequence[str]) -> Words:
-    return _words_in(_encode(blocks))
-
-
-def _encode(blocks: Sequence[str]) -> bytes:
-    text = "\n".join(blocks)
-    # One character beyond ASCII makes lowering a whole string several times slower.
-    text = text.lower() if text.isascii() else "\n".join(map(str.lower, blocks))
+    text = "\n".join(blocks).lower()[:MAX_TEXT_CHARACTERS]
     # The padding lets eight bytes be read at any word.
-    return f"\n{text[:MAX_TEXT_CHARACTERS]}        ".encode("utf-8", "replace")
-
-
-def _words_in(raw: bytes) -> Words:
+    raw = f"\n{text}        ".encode("utf-8", "replace")
     utf8 = np.frombuffer(raw, np.uint8)
-    in_word = np.frombuffer(translate(raw, _WORD_BYTES), np.bool_)
-    if raw.isascii():
-        edges = (in_word[1:] != in_word[:-1]).nonzero()[0]
-        starts, ends = edges[::2] + 1, edges[1::2] + 1
-    else:
-        starts, ends = _edges_beyond_ascii(utf8, in_word.copy())
+    starts, ends = _word_edges(utf8)
     lengths = ends - starts
     eights: NDArray[np.uint64] = np.ndarray(len(raw) - 7, "<u8", raw, strides=(1,))
     used = _FIRST_BYTES.take(lengths, mode="clip")
@@ -110,7 +93,9 @@ def _words_in(raw: bytes) -> Words:
     return Words(hashes, has_digit, opens_block[:-1], starts, ends, utf8)
 
 
-def _edges_beyond_ascii(utf8: NDArray[np.uint8], in_word: Mask) -> tuple[Positions, Positions]:
+def _word_edges(utf8: NDArray[np.uint8]) -> tuple[Positions, Positions]:
+    """Where each word starts and ends."""
+    in_word = _IS_WORD_BYTE.take(utf8)
     leads = (utf8 >= 0xC2).nonzero()[0]
     lead_bytes = utf8[leads].astype(np.intp)
     kinds = _KINDS[(lead_bytes << 8) | utf8[leads + 1]]
@@ -125,40 +110,10 @@ def _edges_beyond_ascii(utf8: NDArray[np.uint8], in_word: Mask) -> tuple[Positio
 
 def shingle(blocks: Sequence[str]) -> Shingles:
     """Shingles stay within a block, so that reshuffled cards give the same ones. A short block is one shingle."""
-    return _shingle(split_words(blocks))
-
-
-def shingle_together(pages: Sequence[Sequence[str]]) -> list[Shingles]:
-    """As `shingle` for each page, in half the time: on one page, a numpy call costs as much as its work."""
-    if len(pages) < 2:
-        return list(map(shingle, pages))
-    texts = list(map(_encode, pages))
-    words = _words_in(b"".join(texts))
-    first_bytes = np.cumsum([0, *map(len, texts)])
-    first_words = words.starts.searchsorted(first_bytes)
-    joint = _shingle(words, first_words[first_words < len(words.hashes)])
-    first_chunks = joint.chunk_lengths.cumsum().searchsorted(first_words, "right")
-    spans = (
-        [slice(*pair) for pair in pairwise(firsts.tolist())] for firsts in (first_bytes, first_words, first_chunks)
-    )
-    return [_part_of(joint, *page) for page in zip(*spans, strict=True)]
-
-
-def _part_of(joint: Shingles, in_bytes: slice, span: slice, in_chunks: slice) -> Shingles:
-    hashes, has_digit, opens_block, starts, ends, utf8 = joint.words
-    starts, ends = starts[span] - in_bytes.start, ends[span] - in_bytes.start
-    words = Words(hashes[span], has_digit[span], opens_block[span], starts, ends, utf8[in_bytes])
-    reaches = tuple(reach[span.start : max(span.stop - k, 0)] for k, reach in enumerate(joint.reaches, 1))
-    chunks, lengths = joint.chunks[in_chunks], joint.chunk_lengths[in_chunks]
-    return Shingles(words, joint.hashes[span], joint.whole[span], reaches, chunks, lengths)
-
-
-def _shingle(words: Words, page_starts: Positions | None = None) -> Shingles:
+    words = split_words(blocks)
     opens = words.opens_block.copy()
     # Rows of figures run on: one at a time they would soon all have been seen.
     opens[1:] &= ~(words.has_digit[1:] & words.has_digit[:-1])
-    if page_starts is not None:
-        opens[page_starts] = True
     joined = ~opens[1:]
     second = joined[:-1] & joined[1:]
     reaches = joined, second, second[:-1] & joined[2:]
@@ -188,16 +143,6 @@ def covered(chosen: Mask, reaches: tuple[Mask, ...]) -> Mask:
     for distance, reach in enumerate(reaches, 1):
         words[distance:] |= chosen[:-distance] & reach
     return words
-
-
-def distinct(hashes: Hashes) -> Hashes:
-    """Sorted, without repeats. Several times quicker than np.unique on a page's worth."""
-    ordered = hashes.copy()
-    ordered.sort()
-    first = np.empty(len(ordered), np.bool_)
-    first[:1] = True
-    np.not_equal(ordered[1:], ordered[:-1], out=first[1:])
-    return ordered[first]
 
 
 def among(hashes: Hashes, ordered: Hashes) -> Mask:

@@ -27,7 +27,6 @@ MEDIA_EXTENSIONS = frozenset(
 _WEB_SCHEMES = ("http://", "https://")
 _ROUTE_MARKS = ("/", "!")
 _UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
-_is_plain = re.compile(r"[A-Za-z0-9\-._~:/!$&'()*+,;=]*").fullmatch
 _ESCAPE_OR_UNSAFE = re.compile(r"%[0-9A-Fa-f]{2}|[^A-Za-z0-9\-._~:/?#@!$&'()*+,;=]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -112,8 +111,6 @@ def target_of(url: str) -> str:
 
 def normalise(url: str) -> str:
     """One spelling for URLs that mean the same. It is only a key: fetch the URL as it was linked."""
-    if _is_plain(url):
-        return url
     url = split_credentials(url)[0]
     start = url.find("/", 8)
     if start < 0:

@@ -2,7 +2,6 @@
 
 import re
 import zlib
-from functools import lru_cache
 from typing import NamedTuple
 
 from crawler.content.urls import target_of
@@ -42,11 +41,7 @@ def without_tokens(segment: str, mark: str) -> str:
 
 
 def patterns_of(url: str) -> Patterns:
-    return _patterns_of(url[:_MAX_URL_CHARACTERS])
-
-
-@lru_cache(maxsize=2048)
-def _patterns_of(url: str) -> Patterns:
+    url = url[:_MAX_URL_CHARACTERS]
     path, mark, query = target_of(url).partition("?")
     shape = _shape(path)
     if "#" in url:

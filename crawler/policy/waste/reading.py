@@ -10,7 +10,7 @@ import numpy as np
 
 from crawler.content.html.document import Document
 from crawler.content.similarity.minhash import signature
-from crawler.content.similarity.shingles import Hashes, Mask, Shingles, among, covered, distinct, shingle, split_words
+from crawler.content.similarity.shingles import Hashes, Mask, Shingles, among, covered, shingle, split_words
 from crawler.policy.waste.memory import TextMemory
 from crawler.policy.waste.novelty import date_words, echoes, says_something
 from crawler.policy.waste.template import PAGES_TO_LEARN, Template
@@ -120,8 +120,6 @@ def is_throwaway_image(source: str) -> bool:
 
 def _image_paths(document: Document) -> list[str]:
     """A photograph's page may have no words. Queries are ignored, since counters and captchas vary them."""
-    if not document.elements["img"]:
-        return []
     sources = [image.attrs.get("src") or "" for image in document.tree.tags("img")[:_MAX_IMAGES]]
     return [source.partition("?")[0].partition(";")[0] for source in sources if not source.startswith("data:")]
 
@@ -133,7 +131,7 @@ def _hash(text: str) -> int:
 def _is_plainly_new(page: Shingles, unseen: Mask) -> bool:
     text: Hashes = page.words.hashes[unseen & ~page.words.has_digit]
     mostly_words = 4 * len(text) >= 3 * np.count_nonzero(unseen)
-    return bool(mostly_words) and len(distinct(text[:256])) >= _PLAINLY_NEW_WORDS
+    return bool(mostly_words) and len(np.unique(text[:256])) >= _PLAINLY_NEW_WORDS
 
 
 def _has_new_passage(unseen: Mask) -> bool:

@@ -9,7 +9,7 @@ from selectolax.lexbor import LexborHTMLParser
 
 from crawler.content.html.document import Document
 from crawler.content.html.elements import parse_tree
-from crawler.content.similarity.shingles import Hashes, distinct, split_words
+from crawler.content.similarity.shingles import Hashes, split_words
 from crawler.content.urls import host_of, resolve
 from crawler.policy.waste.novelty import echoes
 from crawler.policy.waste.patterns import is_token, parts_of
@@ -52,7 +52,7 @@ class SecondLook(msgspec.Struct, array_like=True):
 
 def _own_words(texts: list[str], url: str) -> Hashes:
     words = split_words(texts)
-    return distinct(words.hashes[~(words.has_digit | echoes(words, url))])
+    return np.unique(words.hashes[~(words.has_digit | echoes(words, url))])
 
 
 def _media(tree: LexborHTMLParser, url: str) -> list[str]:

@@ -9,7 +9,6 @@ from isal import isal_zlib
 from crawler.content.html.document import Document
 from crawler.content.spam import spam_flags
 from crawler.content.urls import hash_key, host_of
-from crawler.cpu import slows_for_avx512
 from crawler.policy.waste.checks import Checks
 from crawler.policy.waste.limits import broken_limit
 from crawler.policy.waste.memory import TextMemory
@@ -26,7 +25,6 @@ from crawler.policy.waste.yields import DEMOTE_AFTER, Yields
 __all__ = ["Detectors", "Findings", "Note", "SiteJudge", "Verdict", "judge_url"]
 
 _FORMAT = b"\x01"
-_SMALL_STATE_BYTES = 8192
 # A site's text takes up to 32 KB in the store, and most sites have a page or two.
 _PAGES_TO_SAVE_TEXT = 4
 # It is needed only for pages not yet seen, so a small site that has none left, and no sign of a trap, drops it.
@@ -84,7 +82,7 @@ class SiteJudge:
         is_done = drained and state.yields.longest_barren_run < _SUSPECT_BARREN_RUN
         if state.pages < (_PAGES_TO_KEEP_TEXT if is_done else _PAGES_TO_SAVE_TEXT):
             state = msgspec.structs.replace(state, reader=msgspec.structs.replace(state.reader, memory=TextMemory()))
-        return _FORMAT + _compress(msgspec.msgpack.encode(state))
+        return _FORMAT + isal_zlib.compress(msgspec.msgpack.encode(state), 1)
 
     def judge(self, url: str) -> Verdict:
         """Asked for each new link, and again just before a URL is fetched."""
@@ -226,14 +224,6 @@ class SiteJudge:
 
 def _has_variable_part(url: str) -> bool:
     return "=" in url or "?" in url or ANY_TOKEN in patterns_of(url).exact
-
-
-def _compress(state: bytes) -> bytes:
-    if not slows_for_avx512():
-        return isal_zlib.compress(state, 1)
-    # ISA-L's level 0 would not shrink it. A large state is mostly a Bloom filter, in which seeking repeats is no use.
-    packer = zlib.compressobj(1, strategy=zlib.Z_RLE if len(state) > _SMALL_STATE_BYTES else zlib.Z_DEFAULT_STRATEGY)
-    return packer.compress(state) + packer.flush()
 
 
 def _load(saved: bytes | None) -> _State:

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from crawler.content.html.document import Document
-from crawler.content.similarity.shingles import Hashes, Words, among, distinct, split_words
+from crawler.content.similarity.shingles import Hashes, Words, among, split_words
 from crawler.content.urls import target_of
 from crawler.policy.waste.novelty import echoes
 from crawler.policy.waste.reading import Reading
@@ -64,4 +64,4 @@ class NotFoundPage(msgspec.Struct, array_like=True):
 
 
 def _plain_words(words: Words, url: str) -> Hashes:
-    return distinct(words.hashes[~(words.has_digit | echoes(words, url))])[:_MAX_WORDS]
+    return np.unique(words.hashes[~(words.has_digit | echoes(words, url))])[:_MAX_WORDS]

@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from crawler.content.similarity.shingles import Hashes, Mask, among, distinct
+from crawler.content.similarity.shingles import Hashes, Mask, among
 
 PAGES_TO_LEARN = 3
 _MAX_CHUNKS = 1536
@@ -29,7 +29,7 @@ class Template(msgspec.Struct, array_like=True):
         if len(own) > _MAX_CHUNKS_A_PAGE:
             # A frame is at the two ends of a page.
             own = np.concatenate((own[: _MAX_CHUNKS_A_PAGE // 2], own[-_MAX_CHUNKS_A_PAGE // 2 :]))
-        own = distinct(own)
+        own = np.unique(own)
         earlier = np.sort(np.frombuffer(self.candidates, np.uint32))
         others = PAGES_TO_LEARN - 2
         proven = among(own, earlier[others:][earlier[others:] == earlier[:-others]])
@@ -43,5 +43,5 @@ class Template(msgspec.Struct, array_like=True):
         known = np.frombuffer(self.chunks, np.uint32)
         if len(known) + len(proven) > _MAX_CHUNKS:
             # Whatever else is still part of the template is learned again within three pages.
-            known = distinct(in_use)[: _MAX_CHUNKS - len(proven)]
-        self.chunks = distinct(np.concatenate((known, proven))).tobytes()
+            known = np.unique(in_use)[: _MAX_CHUNKS - len(proven)]
+        self.chunks = np.unique(np.concatenate((known, proven))).tobytes()
