@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from crawler.content.encoding import to_utf8
-from crawler.content.html.anchors import MAX_LINKS, Anchors, directive_words, read_anchors
+from crawler.content.html.anchors import MAX_LINKS, directive_words, read_anchors
 from crawler.content.html.dates import find_published
 from crawler.content.html.elements import Elements, mark_and_sort, parse_tree
 from crawler.content.html.nesting import make_safe
@@ -24,7 +26,14 @@ _REFRESH = re.compile(r"\s*+([\d.]++)(?:\s*+[;,]|\s)\s*+(?:url\s*+=\s*+)?(.*)", 
 _LANGUAGE = re.compile(r"\s*+([A-Za-z]{2,3}(?:[-_][A-Za-z0-9]{1,8}){0,4})(?![A-Za-z])")
 
 
-@dataclass(slots=True)
+class Refresh(NamedTuple):
+    """Where a Refresh header or meta tag sends a browser, and after how long."""
+
+    seconds: float
+    url: str
+
+
+@dataclass(frozen=True, eq=False)
 class Document:
     """A parsed page. Its links are as written, since the caller resolves them against `base` through a cache."""
 
@@ -33,44 +42,104 @@ class Document:
     html: bytes
     tree: LexborHTMLParser  # without what cannot be seen, and with the marks of `elements.py`
     elements: Elements
-    title: str | None = None
-    blocks: list[str] = field(default_factory=list)
-    text: str = ""
-    hidden_text: str = ""
-    language: str | None = None
-    canonical: str | None = None
-    hrefs: list[str] = field(default_factory=list)
-    nofollow_hrefs: list[str] = field(default_factory=list)
-    anchors: dict[str, str] = field(default_factory=dict)
-    refresh: tuple[float, str] | None = None
-    feeds: list[str] = field(default_factory=list)
-    nofollow: bool = False
-    noindex: bool = False
-    published_at: str | None = None
-    truncated: bool = False
-    _shingles: Shingles | None = None
+    title: str | None
+    blocks: list[str]
+    text: str
+    hidden_text: str
+    language: str | None
+    canonical: str | None
+    hrefs: list[str]
+    nofollow_hrefs: list[str]
+    anchors: dict[str, str]
+    refresh: Refresh | None
+    feeds: list[str]
+    nofollow: bool
+    noindex: bool
+    published_at: str | None
+    truncated: bool
 
     def shingles(self) -> Shingles:
-        if self._shingles is None:
-            self._shingles = shingle(self.blocks)
         return self._shingles
 
+    @cached_property
+    def _shingles(self) -> Shingles:
+        return shingle(self.blocks)
 
-def parse_html(body: bytes, url: str, content_type: str = "", *, agent: str = "", anchors: bool = False) -> Document:
-    """Read a page. `agent` is our product token, which meta tags may address; `anchors` asks for the links' text."""
+
+class _MetaTags(NamedTuple):
+    """What a page's <meta> elements say."""
+
+    contents: dict[str, str]  # the first for each name
+    directives: set[str]  # of the robots tags that address us
+    refreshes: list[str]
+
+
+class _LinkTags(NamedTuple):
+    """What a page's <link> elements say."""
+
+    canonical: str | None
+    feeds: list[str]
+    followed: list[str]  # the next and previous pages, as written
+    refused: list[str]  # the same, with rel=nofollow
+
+
+def parse_html(
+    body: bytes, url: str, content_type: str = "", *, agent: str = "", anchors: bool = False, refresh: str = ""
+) -> Document:
+    """Read a page.
+
+    `agent` is our product token, which meta tags may address. `anchors` asks for the links' text. `refresh` is the
+    value of the reply's Refresh header.
+    """
     html, truncated = make_safe(to_utf8(body, content_type))
     tree = parse_tree(html)
     elements = mark_and_sort(tree)
-    page = Document(url, _base_url(elements["base"], url), html, tree, elements, truncated=truncated)
-    page.title = _title(elements["title"])
-    metas = _read_metas(page, elements["meta"], agent.lower())
-    _read_link_elements(page, elements["link"])
-    _add_anchors(page, read_anchors(elements.pop("anchor", []), with_text=anchors))
-    page.language = _language(tree, metas)
-    page.published_at = find_published(tree, elements, metas)
-    page.blocks, page.hidden_text = extract_text(tree, elements)
-    page.text = "\n\n".join(page.blocks)
-    return page
+    base = _base_url(elements["base"], url)
+    title = _title(elements["title"])
+    metas = _read_meta_tags(elements["meta"], agent.lower())
+    link_tags = _read_link_tags(elements["link"], base)
+    links = read_anchors(elements.pop("anchor", []), with_text=anchors)
+    published_at = find_published(tree, elements, metas.contents)
+    # Last, since it removes what cannot be seen from the tree.
+    blocks, hidden_text = extract_text(tree, elements)
+
+    tag_refresh, tag_href = _first_refresh(metas.refreshes, base)
+    refresh_hrefs = [tag_href] if tag_refresh else []
+    followed = dict.fromkeys([*refresh_hrefs, *link_tags.followed, *links.followed])
+    refused = dict.fromkeys([*link_tags.refused, *links.refused])
+    hrefs = list(followed)[:MAX_LINKS]
+
+    header_refresh, header_href = _first_refresh([refresh], url)
+    if header_refresh:
+        # A header knows nothing of the page's <base>.
+        href = header_href if base == url else header_refresh.url
+        if href not in hrefs:
+            hrefs.append(href)
+    soonest = min(filter(None, (tag_refresh, header_refresh)), key=lambda each: each.seconds, default=None)
+
+    noindex, nofollow = _noindex_and_nofollow(metas.directives)
+    return Document(
+        url=url,
+        base=base,
+        html=html,
+        tree=tree,
+        elements=elements,
+        title=title,
+        blocks=blocks,
+        text="\n\n".join(blocks),
+        hidden_text=hidden_text,
+        language=_language(tree, metas.contents),
+        canonical=link_tags.canonical,
+        hrefs=hrefs,
+        nofollow_hrefs=[href for href in refused if href not in followed][:MAX_LINKS],
+        anchors=links.texts,
+        refresh=soonest,
+        feeds=link_tags.feeds,
+        nofollow=nofollow,
+        noindex=noindex,
+        published_at=published_at,
+        truncated=truncated or max(len(followed), len(refused)) > MAX_LINKS,
+    )
 
 
 def robots_directives(values: Iterable[str], agent: str) -> tuple[bool, bool]:
@@ -85,6 +154,10 @@ def robots_directives(values: Iterable[str], agent: str) -> tuple[bool, bool]:
                 is_ours, directive = name in (agent.lower(), "*", "robots"), rest
             if is_ours:
                 words.update(directive_words(directive))
+    return _noindex_and_nofollow(words)
+
+
+def _noindex_and_nofollow(words: set[str]) -> tuple[bool, bool]:
     return "noindex" in words or "none" in words, "nofollow" in words or "none" in words
 
 
@@ -109,63 +182,56 @@ def _language(tree: LexborHTMLParser, metas: dict[str, str]) -> str | None:
     return match[1].replace("_", "-") if match else None
 
 
-def _read_metas(page: Document, nodes: list[LexborNode], agent: str) -> dict[str, str]:
-    """Apply robots and refresh tags, and return each name's first content."""
-    metas: dict[str, str] = {}
+def _read_meta_tags(nodes: list[LexborNode], agent: str) -> _MetaTags:
+    metas = _MetaTags({}, set(), [])
     for node in nodes:
         attributes = node.attributes
-        if not (content := attributes.get("content")):
-            continue
+        content = attributes.get("content")
         for key in "name", "property", "http-equiv":
-            if not (name := (attributes.get(key) or "").strip().lower()):
+            name = (attributes.get(key) or "").strip().lower()
+            if not (name and content):
                 continue
-            metas.setdefault(name, content)
+            metas.contents.setdefault(name, content)
             if name in ("robots", "x-robots-tag", agent):
-                words = directive_words(content)
-                page.noindex |= "noindex" in words or "none" in words
-                page.nofollow |= "nofollow" in words or "none" in words
-            elif name == "refresh" and key == "http-equiv" and page.refresh is None:
-                read_refresh(page, content, page.base)
+                metas.directives.update(directive_words(content))
+            elif name == "refresh" and key == "http-equiv":
+                metas.refreshes.append(content)
     return metas
 
 
-def read_refresh(page: Document, content: str, base: str) -> None:
-    """Each target is a link. Of a header's and a tag's, a browser would reach the sooner one."""
-    if not (match := _REFRESH.match(content)):
-        return
-    href = match[2].strip()
-    if href.startswith(("'", '"')):
-        href = href[1:].partition(href[0])[0]
-    if not (href and (target := resolve(base, href))):
-        return
-    whole, _, fraction = match[1].partition(".")
-    seconds = float(f"0{whole[:9]}.{fraction.partition('.')[0]}")
-    if page.refresh is None or seconds < page.refresh[0]:
-        page.refresh = (seconds, target)
-    link = href if base == page.base else target
-    if link not in page.hrefs:
-        page.hrefs.append(link)
+def _first_refresh(values: list[str], base: str) -> tuple[Refresh | None, str]:
+    """The first of these Refresh values that leads to a URL, and that link as it was written."""
+    for match in filter(None, map(_REFRESH.match, values)):
+        href = match[2].strip()
+        if href.startswith(("'", '"')):
+            href = href[1:].partition(href[0])[0]
+        target = resolve(base, href)
+        if href and target:
+            whole, _, fraction = match[1].partition(".")
+            seconds = float(f"0{whole[:9]}.{fraction.partition('.')[0]}")
+            return Refresh(seconds, target), href
+    return None, ""
 
 
-def _read_link_elements(page: Document, nodes: list[LexborNode]) -> None:
+def _read_link_tags(nodes: list[LexborNode], base: str) -> _LinkTags:
+    canonical = None
+    feeds: list[str] = []
+    followed, refused = [], []
     for node in nodes:
         attributes = node.attributes
-        if not (href := attributes.get("href")):
+        href = attributes.get("href")
+        if not href:
             continue
         relations = (attributes.get("rel") or "").lower().split()
         if "canonical" in relations:
-            page.canonical = page.canonical or resolve(page.base, href)
+            canonical = canonical or resolve(base, href)
         elif "next" in relations or "prev" in relations or "previous" in relations:
-            (page.nofollow_hrefs if "nofollow" in relations else page.hrefs).append(href)
+            if "nofollow" in relations:
+                refused.append(href)
+            else:
+                followed.append(href)
         elif "alternate" in relations and (attributes.get("type") or "").strip().lower().startswith(_FEED_TYPES):
-            feed = resolve(page.base, href)
-            if feed and feed not in page.feeds and len(page.feeds) < MAX_FEEDS:
-                page.feeds.append(feed)
-
-
-def _add_anchors(page: Document, anchors: Anchors) -> None:
-    followed = dict.fromkeys(page.hrefs) | anchors.followed if page.hrefs else anchors.followed
-    refused = dict.fromkeys(page.nofollow_hrefs) | anchors.refused
-    page.hrefs, page.anchors = list(followed)[:MAX_LINKS], anchors.texts
-    page.nofollow_hrefs = [href for href in refused if href not in followed][:MAX_LINKS]
-    page.truncated |= max(len(followed), len(refused)) > MAX_LINKS
+            feed = resolve(base, href)
+            if feed and feed not in feeds and len(feeds) < MAX_FEEDS:
+                feeds.append(feed)
+    return _LinkTags(canonical, feeds, followed, refused)
