@@ -9,27 +9,13 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
+from crawler.content.clock_patterns import DATE, EXACT_MOMENT, EXACT_TIME, MOMENT, TIME
+
 NEAR_BYTES = 40
 WINDOW_BYTES = 120
 MAX_PLACES_A_CUE = 1000
 
-_MONTH = (
-    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
-    r"|sep(?:t|tember)?|oct(?:ober)?|(?:nov|dec)(?:ember)?)\.?"
-)
-_WEEKDAY = r"(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?,? )?"
-_DAY = r"\d\d?(?:st|nd|rd|th)?"
-DATE = (
-    rf"{_WEEKDAY}(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{2,4}}"
-    rf"|(?:{_DAY}\.?[ -]{_MONTH}|{_MONTH} {_DAY})(?:,?[ -]\d{{4}})?)"
-)
-_ZONE = r"(?: ?[ap]\.?m\b\.?)?(?: ?(?:z|utc|gmt|[a-z]{1,2}[sd]t|[ce]et)\b)?(?: ?[+-]\d\d:?\d\d)?"
-TIME = rf"\d\d?:\d\d(?::\d\d(?:[.,]\d{{1,9}})?)?{_ZONE}"
-EXACT_TIME = rf"\d\d?:\d\d:\d\d(?:[.,]\d{{1,9}})?{_ZONE}"
-_AT = r"(?:t|,? (?:at |- )?)"
-_MOMENT = rf"(?:{DATE}{_AT}{TIME}(?: \d{{4}})?|{TIME}(?:,? (?:on )?{DATE})?|\d{{10,13}}(?:\.\d{{1,9}})?)"
-EXACT_MOMENT = rf"(?:{DATE}{_AT}{EXACT_TIME}(?: \d{{4}})?|{EXACT_TIME},? (?:on )?{DATE})"
-_WHEN = rf"(?: (?:on|at|is))?:? ?(?:{_MOMENT}|{DATE})"
+_WHEN = rf"(?: (?:on|at|is))?:? ?(?:{MOMENT}|{DATE})"
 _COUNT = r"\d{1,12}(?:[,. ]\d{3}){0,4}(?:[.,]\d\d?)?(?: ?[km]\b)?\+?"
 _SPAN = r"\d{1,9}(?:[.,]\d{1,20})?(?:e-\d\d)? ?(?:(?:milli|micro)?sec(?:ond)?s?|[mµ]s|s)\b"
 _UNIT = r"(?:(?:sec(?:ond)?|min(?:ute)?|h(?:ou)?r|day|w(?:ee)?k|mo(?:nth)?|y(?:ea)?r)s?|[smhdwy])"
@@ -96,12 +82,12 @@ _NUMBERS = [
         "0:00",
         rf"\b(?:(?:current|server|local|system) (?:date and )?time(?: in [^\d:.]{{1,30}})?|time now|the time is"
         r"|time is now|it is(?: now| currently)?|updated|refreshed|checked|as of|loaded|timestamp)"
-        rf"(?: (?:on|at|is))?:? ?{_MOMENT}",
-        rf"{_START}(?:now|clock|time is):? ?{_MOMENT}",
+        rf"(?: (?:on|at|is))?:? ?{MOMENT}",
+        rf"{_START}(?:now|clock|time is):? ?{MOMENT}",
         rf"{_START}time:? ?(?=\d\d){EXACT_TIME}",
         rf"(?P<unexplained>\b{EXACT_MOMENT})",
     ),
-    _rule("today", rf"\btoday(?: is|'s date(?: is)?:?|:) (?:{_MOMENT}|{DATE})"),
+    _rule("today", rf"\btoday(?: is|'s date(?: is)?:?|:) (?:{MOMENT}|{DATE})"),
     _rule(
         "view|visit|hits|reads|read 0|reading|online",
         rf"\b{_COUNT} (?:page ?)?views?(?: today| so far|{_END})",

@@ -5,7 +5,7 @@ from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
-from crawler.content.changes.noise import EXACT_MOMENT, EXACT_TIME
+from crawler.content.clock_patterns import EXACT_MOMENT, EXACT_TIME
 from crawler.content.html.elements import BLOCK_MARK
 from crawler.content.regions.region import Region
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from crawler.content.urls import hash_key, normalise
+from crawler.content.urls.parsing import hash_key, normalise
 
 # These names mean nothing else, so any value goes.
 _CERTAIN_NAME = re.compile(
