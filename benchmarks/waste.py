@@ -12,7 +12,7 @@ from urllib.parse import unquote
 
 from crawler.content.html.document import Document
 from crawler.content.similarity import minhash
-from crawler.policy.waste.site import Detectors, SiteJudge
+from crawler.policy.waste import Detectors, SiteJudge
 from tests.support.mazes import HONEST, TRAPS
 from tests.support.pages_of_prose import document, edited, framed, html, prose
 from tests.support.simulated_crawl import Reply, SimulatedCrawl

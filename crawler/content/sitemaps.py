@@ -17,10 +17,10 @@ from crawler.content.urls import parse_url, resolve
 
 MAX_ENTRIES = 250_000  # Five times what the protocol allows, since sites do exceed it.
 
-Kind = Literal["urlset", "index", "text", "rss", "atom"]
+SitemapKind = Literal["urlset", "index", "text", "rss", "atom"]
 
 _MAX_VALUE_CHARS = 16_384
-_KINDS: dict[bytes | None, Kind] = {
+_KINDS: dict[bytes | None, SitemapKind] = {
     b"urlset": "urlset",
     b"sitemapindex": "index",
     b"rss": "rss",
@@ -39,15 +39,15 @@ _FEED_DATES = ("updated", "atom:updated", "pubdate", "dc:date", "published")
 
 
 @dataclass(slots=True)
-class Entry:
+class SitemapEntry:
     url: str
     lastmod: float | None = None  # Seconds since the epoch.
 
 
 @dataclass(slots=True)
 class Sitemap:
-    kind: Kind
-    entries: list[Entry]
+    kind: SitemapKind
+    entries: list[SitemapEntry]
 
 
 def parse_sitemap(body: bytes, url: str, max_bytes: int) -> Sitemap | None:
@@ -65,14 +65,14 @@ def parse_sitemap(body: bytes, url: str, max_bytes: int) -> Sitemap | None:
     return Sitemap(kind, list(islice(found, MAX_ENTRIES)))
 
 
-def _text_entries(text: str, *, is_cut: bool) -> Iterator[Entry]:
+def _text_entries(text: str, *, is_cut: bool) -> Iterator[SitemapEntry]:
     if text.lstrip().startswith("<"):
         return
     for line in re.finditer(r"[^\r\n]++", text):
         words = line[0][:_MAX_VALUE_CHARS].strip()
         is_whole = not is_cut or line.end() < len(text)
         if is_whole and words[:4].lower() == "http" and (url := parse_url(words.partition("\t")[0])):
-            yield Entry(url)
+            yield SitemapEntry(url)
 
 
 def _tags(text: str, names: str) -> Iterator[tuple[str, str, str]]:
@@ -90,8 +90,8 @@ def _tags(text: str, names: str) -> Iterator[tuple[str, str, str]]:
             yield match[1] + match[2].lower(), match[3], _unescape(value).strip()
 
 
-def _sitemap_entries(text: str, base: str) -> Iterator[Entry]:
-    entry: Entry | None = None
+def _sitemap_entries(text: str, base: str) -> Iterator[SitemapEntry]:
+    entry: SitemapEntry | None = None
     lastmod: float | None = None
     for name, _, value in _tags(text, r"loc|lastmod|url|sitemap|news:publication_date"):
         if name in ("lastmod", "news:publication_date"):
@@ -103,12 +103,12 @@ def _sitemap_entries(text: str, base: str) -> Iterator[Entry]:
             entry = lastmod = None
         elif value and (name == "loc" or (name[0] != "/" and value.startswith("http"))):
             url = resolve(base, value, keep_routes=True)
-            entry, lastmod = Entry(url, lastmod) if url else None, None
+            entry, lastmod = SitemapEntry(url, lastmod) if url else None, None
             if entry:
                 yield entry  # Its date may still follow, and is then filled in.
 
 
-def _feed_entries(text: str, base: str) -> Iterator[Entry]:
+def _feed_entries(text: str, base: str) -> Iterator[SitemapEntry]:
     item: dict[str, str] | None = None
     in_source = False
     for name, attributes, value in _tags(text, "|".join(("feed|item|entry|source|link|guid", *_FEED_DATES))):
@@ -130,13 +130,13 @@ def _feed_entries(text: str, base: str) -> Iterator[Entry]:
         yield entry
 
 
-def _feed_entry(item: dict[str, str], base: str) -> Entry | None:
+def _feed_entry(item: dict[str, str], base: str) -> SitemapEntry | None:
     if "link" in item:
         url = resolve(resolve(base, item["base"]) or base, item["link"], keep_routes=True)
     else:
         url = parse_url(item.get("guid", ""))
     date = next((item[name] for name in _FEED_DATES if name in item), "")
-    return Entry(url, epoch_seconds(date)) if url else None
+    return SitemapEntry(url, epoch_seconds(date)) if url else None
 
 
 def _attributes(text: str) -> dict[str, str]:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from crawler.content.encoding import to_utf8, utf16_without_mark
 
-Kind = Literal["html", "text", "pdf", "feed", "other"]
+Format = Literal["html", "text", "pdf", "feed", "other"]
 
 GZIP_MAGIC = b"\x1f\x8b"
 
@@ -23,7 +23,7 @@ _HTML_TAG = re.compile(rb"<(?:!doctype html|html|head|body|title|meta|script|div
 _BINARY = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 
 
-def kind_of(content_type: str, body: bytes) -> Kind:
+def kind_of(content_type: str, body: bytes) -> Format:
     """A "feed" is an XML sitemap, a sitemap index, RSS or Atom, gzipped or not."""
     declared = content_type.partition(";")[0].partition(",")[0].strip().lower()
     if declared in _HTML_TYPES and body[:14].lower() == b"<!doctype html":

@@ -9,7 +9,7 @@ from crawler.content.urls import host_of, parse_url
 from crawler.errors import InputError
 from crawler.inputs.userfiles import read_lines, sniff_delimiter, split_rows
 
-Report = Callable[[str], None]
+ReportProblem = Callable[[str], None]
 Row = tuple[int, list[str]]
 
 _SAMPLE_LINES = 100
@@ -38,7 +38,7 @@ _TRAILING_COMMENT = re.compile(r"\s#(?:\s|$|[^\d])")
 _PASSWORD = re.compile(r"(^|//)([^/:@]*+):(?!//).*@", re.DOTALL)
 
 
-def read_seeds(source: str, report: Report) -> Iterator[str]:
+def read_seeds(source: str, report: ReportProblem) -> Iterator[str]:
     """The URLs in `source`: a file's path, or URLs separated by commas. Bad ones are reported and skipped."""
     source = source.strip()
     if _is_file(source):
@@ -85,7 +85,7 @@ def _is_file(source: str) -> bool:
     return bool(_FILE_NAME.fullmatch(source))
 
 
-def _read_argument(source: str, report: Report) -> Iterator[str]:
+def _read_argument(source: str, report: ReportProblem) -> Iterator[str]:
     for number, text in enumerate(_split_argument(source), 1):
         if url := seed_url(text):
             yield url
@@ -116,7 +116,7 @@ def _starts_url(text: str) -> bool:
     return url.startswith("http:") or not re.search(r"\.(?:s?html?|php|aspx?|jsp|pdf|xml|json|txt)$", host_of(url))
 
 
-def _read_file(path: str, report: Report) -> Iterator[str]:
+def _read_file(path: str, report: ReportProblem) -> Iterator[str]:
     lines = read_lines(path)
     sample = list(islice(lines, _SAMPLE_LINES))
     if "".join(sample[:5]).lstrip().startswith(("<?xml", "<urlset", "<html", "<!DOCTYPE", "<!doctype", "{\\rtf")):

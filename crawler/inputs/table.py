@@ -11,11 +11,9 @@ from crawler.inputs.userfiles import read_rows
 
 _SAMPLE_ROWS = 100
 
-Values = dict[str, str]
-
 
 @dataclass(frozen=True, slots=True)
-class Records:
+class InputTable:
     """Read again from the file on each pass, so that its size does not matter."""
 
     path: str
@@ -24,7 +22,7 @@ class Records:
     header_line: int
 
     @classmethod
-    def open(cls, path: str, fields: Sequence[str], url_column: str = "") -> "Records":
+    def open(cls, path: str, fields: Sequence[str], url_column: str = "") -> "InputTable":
         """A column that is spelled nearly as one of the fields is given the field's name."""
         sample = list(islice(read_rows(path), _SAMPLE_ROWS))
         place, line = _named_column(path, sample, url_column) if url_column else find_column(sample)
@@ -44,7 +42,7 @@ class Records:
         kept = tuple(column if names[at] or at in used else "" for at, column in enumerate(columns))
         return cls(path, kept, columns[place], line)
 
-    def __iter__(self) -> Iterator[Values]:
+    def __iter__(self) -> Iterator[dict[str, str]]:
         for line, cells in read_rows(self.path):
             if line <= self.header_line:
                 continue

@@ -8,14 +8,11 @@ from typing import Any
 from crawler.config.values import checked, choice, text
 from crawler.content.urls import hash_key, host_of, parse_url, registered_domain
 from crawler.errors import InputError
-from crawler.policy.waste.records import Detectors
 
 MAX_SHARDS = 4096
 OTHER_TLDS = "*"
 ARGUMENTS = ("shard", "shard_by", "shard_mode", "shard_tlds", "shard_dir")
 
-# The built-in rules only: what one shard is told or has learned of a site, another may not have.
-_DETECTORS = Detectors(url_limits=False)
 _BUCKET_BITS = 64
 
 
@@ -68,9 +65,10 @@ class Shard:
     def owner(self, url: str, host: str) -> int:
         if self.by == "url":
             # Not at the top: every command loads this module, and the detectors bring in numpy.
-            from crawler.policy.waste.site import judge_url
+            from crawler.policy.waste import Detectors, judge_url
 
-            key = judge_url(url, _DETECTORS).key
+            # The built-in rules only: what one shard is told or has learned of a site, another may not have.
+            key = judge_url(url, Detectors(url_limits=False)).key
         elif self.by == "tld":
             tld = tld_of(host)
             if placed := self.tlds.get(tld) or self.tlds.get(OTHER_TLDS):

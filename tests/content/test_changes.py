@@ -250,8 +250,8 @@ def test_a_drawing_s_link_has_no_plain_href():
 def test_the_content_hash_and_the_state_are_a_stored_format():
     assert snapshot_bytes(b"").content_hash == "ef46db3751d8e999d5afba1336a3be4b"  # XXH64, with seeds 0 and 1
     assert snap(STORY + '<a href="/tides">Tides</a>').content_hash == "34099c82c40d219f55dbb2a032a253a4"
-    with_margin = snap(STORY + "<div>Gulls follow the last boat home each evening</div>")
-    assert with_margin.state.hex() == "01042d353021d3a798cb532caa3b516794008738154f164d2a80be9db8ac4fb996c07fee164d"
+    with_side_box = snap(STORY + "<div>Gulls follow the last boat home each evening</div>")
+    assert with_side_box.state.hex() == "01042d353021d3a798cb532caa3b516794008738154f164d2a80be9db8ac4fb996c07fee164d"
 
 
 def test_links_count_beyond_the_last_element_that_is_searched_for_boxes(monkeypatch):

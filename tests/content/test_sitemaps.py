@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from crawler.content.sitemaps import Entry, Sitemap, parse_sitemap
+from crawler.content.sitemaps import Sitemap, SitemapEntry, parse_sitemap
 
 DAY = 86_400
 A, B = "http://a.test/a", "http://a.test/b?x=1&copy=2"
@@ -39,11 +39,11 @@ def parse(body, max_bytes=100_000):
     ],
 )
 def test_xml_forms(kind, text, encode):
-    assert parse(encode(text)) == Sitemap(kind, [Entry(A, DAY), Entry(B)])
+    assert parse(encode(text)) == Sitemap(kind, [SitemapEntry(A, DAY), SitemapEntry(B)])
 
 
 def test_text():
-    assert parse(f"\ufeff{A}\r\n\r\nnote\n{B}".encode()) == Sitemap("text", [Entry(A), Entry(B)])
+    assert parse(f"\ufeff{A}\r\n\r\nnote\n{B}".encode()) == Sitemap("text", [SitemapEntry(A), SitemapEntry(B)])
 
 
 @pytest.mark.parametrize("body", [b"", b"Not found", b"<html><pre>\nhttp://a.test/\n</pre>", b"\x1f\x8bjunk"])
@@ -52,9 +52,9 @@ def test_other_things_are_not_sitemaps(body):
 
 
 def test_unpacking_stops_at_the_limit_and_drops_the_cut_line():
-    assert parse(gzip.compress(f"{A}\n".encode() * 100_000), 2 * len(A) + 1).entries == [Entry(A)]
+    assert parse(gzip.compress(f"{A}\n".encode() * 100_000), 2 * len(A) + 1).entries == [SitemapEntry(A)]
 
 
 def test_declared_entities_are_not_expanded():
     body = b'<!DOCTYPE urlset [<!ENTITY e "expanded">]><urlset><url><loc>/&e;</loc></url></urlset>'
-    assert parse(body).entries == [Entry("http://a.test/&e;")]
+    assert parse(body).entries == [SitemapEntry("http://a.test/&e;")]

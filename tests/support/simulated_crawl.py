@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from crawler.content.html.document import Document, parse_html
 from crawler.content.urls import resolve, target_of
-from crawler.policy.waste.site import Detectors, Findings, Note, SiteJudge
+from crawler.policy.waste import Detectors, Findings, Note, SiteJudge
 
 ORIGIN = "http://site.test"
 BATCH_URLS = 8
@@ -23,7 +23,7 @@ class Reply(NamedTuple):
 Site = Callable[[str], Reply]
 
 
-class Entry(NamedTuple):
+class QueuedUrl(NamedTuple):
     url: str
     key: int
     referrer: str | None
@@ -41,9 +41,9 @@ class SimulatedCrawl:
         self.fetched: list[str] = []
         self.findings: dict[str, Findings] = {}
         self.notes: list[Note] = []
-        self._queue: deque[Entry] = deque()
-        self._demoted: deque[Entry] = deque()
-        self._parked: defaultdict[int, dict[int, Entry]] = defaultdict(dict)
+        self._queue: deque[QueuedUrl] = deque()
+        self._demoted: deque[QueuedUrl] = deque()
+        self._parked: defaultdict[int, dict[int, QueuedUrl]] = defaultdict(dict)
         self._seen: set[int] = set()
         self._link_cache: set[str] = set()
 
@@ -62,7 +62,7 @@ class SimulatedCrawl:
     def subjects(self, kind: str) -> list[str]:
         return [note.subject for note in self.notes if note.kind == kind]
 
-    def _refill(self) -> list[Entry] | None:
+    def _refill(self) -> list[QueuedUrl] | None:
         queue = self._queue or self._demoted
         groups = self.judge.take_samples(idle=not queue)
         if not (queue or groups):
@@ -70,7 +70,7 @@ class SimulatedCrawl:
         samples = [self._sample(group) for group in groups if self._parked[group]]
         return samples + [queue.popleft() for _ in range(min(BATCH_URLS, len(queue)))]
 
-    def _sample(self, group: int) -> Entry:
+    def _sample(self, group: int) -> QueuedUrl:
         # The least key is as good as a random choice.
         entry = self._parked[group].pop(min(self._parked[group]))
         self._seen.add(entry.key)
@@ -78,7 +78,7 @@ class SimulatedCrawl:
 
     def _add(self, url: str, referrer: str | None) -> None:
         verdict = self.judge.judge(url)
-        entry = Entry(url, verdict.key, referrer)
+        entry = QueuedUrl(url, verdict.key, referrer)
         if verdict.variant and verdict.variant[0] not in self._seen:
             self._park(entry._replace(key=verdict.variant[0]), verdict.variant[1])
         if verdict.key in self._seen:
@@ -89,11 +89,11 @@ class SimulatedCrawl:
         elif verdict.group:
             self._park(entry, verdict.group)
 
-    def _park(self, entry: Entry, group: int) -> None:
+    def _park(self, entry: QueuedUrl, group: int) -> None:
         if len(self._parked[group]) < MAX_PARKED_A_GROUP:
             self._parked[group].setdefault(entry.key, entry)
 
-    def _take(self, entry: Entry) -> None:
+    def _take(self, entry: QueuedUrl) -> None:
         if not entry.sampled:
             verdict = self.judge.judge(entry.url)
             if verdict.refusal or verdict.key != entry.key:
@@ -117,7 +117,7 @@ class SimulatedCrawl:
         reply = self.site(target_of(url))
         return reply, parse_html(reply.body.encode(), url) if reply.status == 200 else None
 
-    def _observe(self, entry: Entry, status: int, document: Document | None) -> None:
+    def _observe(self, entry: QueuedUrl, status: int, document: Document | None) -> None:
         links = [resolve(entry.url, href) for href in document.hrefs] if document else []
         links = [link for link in links if link and link.startswith(ORIGIN) and link not in self._link_cache]
         version = self.judge.version

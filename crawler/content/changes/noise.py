@@ -33,15 +33,15 @@ _CONTROLS_TO_SPACES = bytes.maketrans(bytes(range(32)), b" " * 32)
 _TO_SHAPE = bytes.maketrans(b"123456789\v", b"000000000 ").lower()
 
 
-class _Rule(NamedTuple):
+class _NoiseRule(NamedTuple):
     cues: list[bytes]  # the pattern is tried only near one of these, since searching for a literal is far cheaper
     source: bytes
 
 
-def _rule(cues: str, *patterns: str) -> _Rule:
+def _rule(cues: str, *patterns: str) -> _NoiseRule:
     """In the patterns, a space outside brackets stands for any short run of white space."""
     source = re.sub(r"(\[[^]]*])| (\?)?", lambda m: m[1] or (r"\s{0,40}" if m[2] else r"\s{1,40}"), "|".join(patterns))
-    return _Rule(cues.encode().split(b"|"), source.replace("[mµ]", "(?:m|µ)").encode())
+    return _NoiseRule(cues.encode().split(b"|"), source.replace("[mµ]", "(?:m|µ)").encode())
 
 
 _compiled = cache(re.compile)  # on first need, since most crawls meet few of the cues
@@ -140,7 +140,9 @@ def _places_of(cue: bytes, shape: bytes) -> list[int]:
     return places
 
 
-def _matches(rule: _Rule, places: dict[bytes, list[int]], lowered: bytes, shape: bytes) -> Iterator[tuple[int, int]]:
+def _matches(
+    rule: _NoiseRule, places: dict[bytes, list[int]], lowered: bytes, shape: bytes
+) -> Iterator[tuple[int, int]]:
     positions = [at for cue in rule.cues for at in places[cue]]
     if rule not in _AGES:
         positions = [at for at in positions if shape.find(b"0", max(at - NEAR_BYTES, 0), at + NEAR_BYTES) >= 0]

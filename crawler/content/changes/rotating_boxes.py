@@ -14,12 +14,12 @@ from xxhash import xxh64_intdigest
 
 from crawler.content.regions.region import Inside, Region
 
-MAX_MARGINS = 8
+MAX_SIDE_BOXES = 8
 MAX_DEPTH = 8
 MAX_CHILDREN = 24
 MIN_WORDS = 6
-MAX_MARGIN_CHARS = 2000
-# The child that holds this share of the text leads to the core; its siblings are margins.
+MAX_SIDE_BOX_CHARS = 2000
+# The child that holds this share of the text leads to the core; its siblings are side boxes.
 CORE_SHARE = 0.6
 MIN_CORE_CHARS = 400
 SKETCH_SIZE = 8
@@ -30,7 +30,7 @@ _ALWAYS_COUNTS = re.compile(r"[$€£¥]\s?\d|\A\s*+(?:latest|recent|breaking|ne
 _LAYOUT = struct.Struct(f"<BI{SKETCH_SIZE}H")
 
 
-class Margin(NamedTuple):
+class SideBox(NamedTuple):
     replacements: int  # how many times running
     digest: int
     sketch: tuple[int, ...]  # the lowest hashes of its pairs of words
@@ -39,13 +39,13 @@ class Margin(NamedTuple):
         return _LAYOUT.pack(self.replacements, self.digest, *self.sketch)
 
 
-def read_margins(stored: bytes) -> list[Margin]:
+def read_side_boxes(stored: bytes) -> list[SideBox]:
     if len(stored) % _LAYOUT.size:
         return []
-    return [Margin(fields[0], fields[1], fields[2:]) for fields in _LAYOUT.iter_unpack(stored)]
+    return [SideBox(fields[0], fields[1], fields[2:]) for fields in _LAYOUT.iter_unpack(stored)]
 
 
-def find_margins(region: Region, articles: list[LexborNode]) -> list[LexborNode]:
+def find_side_boxes(region: Region, articles: list[LexborNode]) -> list[LexborNode]:
     size = len(region.text())
     found: list[LexborNode] = []
     node = region.root
@@ -70,21 +70,21 @@ def find_margins(region: Region, articles: list[LexborNode]) -> list[LexborNode]
                 found.append(child)
         if node.tag == "article":
             break
-    return found[:MAX_MARGINS]
+    return found[:MAX_SIDE_BOXES]
 
 
 def _may_rotate(text: str) -> bool:
-    return len(text) <= MAX_MARGIN_CHARS and len(text.split()) >= MIN_WORDS and not _ALWAYS_COUNTS.search(text)
+    return len(text) <= MAX_SIDE_BOX_CHARS and len(text.split()) >= MIN_WORDS and not _ALWAYS_COUNTS.search(text)
 
 
-def sketch_margin(content: bytes) -> Margin:
+def sketch_side_box(content: bytes) -> SideBox:
     words = content.partition(b"\0")[0].split()
     hashes = sorted({xxh64_intdigest(first + second) & 0xFFFF for first, second in pairwise(words)}) or [0]
-    return Margin(0, xxh64_intdigest(content) & 0xFFFFFFFF, tuple((hashes * SKETCH_SIZE)[:SKETCH_SIZE]))
+    return SideBox(0, xxh64_intdigest(content) & 0xFFFFFFFF, tuple((hashes * SKETCH_SIZE)[:SKETCH_SIZE]))
 
 
-def follow_margin(old: Margin, new: Margin) -> tuple[bool, Margin]:
-    """Whether the difference between two versions of a margin counts, and what to remember."""
+def compare_side_box(old: SideBox, new: SideBox) -> tuple[bool, SideBox]:
+    """Whether the difference between two versions of a box counts, and what to remember."""
     rotates = old.replacements >= REPLACEMENTS_TO_ROTATE
     if old.digest == new.digest:
         return False, new._replace(replacements=old.replacements if rotates else 0)

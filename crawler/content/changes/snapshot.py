@@ -8,7 +8,7 @@ from xxhash import xxh64_digest
 
 from crawler.content.changes.link_noise import links_without_noise
 from crawler.content.changes.noise import without_noise
-from crawler.content.changes.rotating_boxes import find_margins, follow_margin, read_margins, sketch_margin
+from crawler.content.changes.rotating_boxes import compare_side_box, find_side_boxes, read_side_boxes, sketch_side_box
 from crawler.content.html.document import Document
 from crawler.content.regions.boxes import content_of
 from crawler.content.regions.region import BREAK, Region, outermost
@@ -16,7 +16,7 @@ from crawler.errors import InputError
 
 __all__ = ["Snapshot", "check_selector", "compare", "snapshot", "snapshot_bytes"]
 
-# A state is this byte, the digest of the content apart from its margins, then 21 bytes for each margin.
+# A state is this byte, the digest of the content apart from its side boxes, then 21 bytes for each of them.
 VERSION = b"\x01"
 _CORE_BYTES = 17
 
@@ -38,16 +38,16 @@ def snapshot(document: Document, *, watch: Sequence[str] = (), ignore: Sequence[
     if any(node.tag == "title" for node in ignored):
         title = ""
     region = content_of(tree.body, document.elements, ignored)
-    boxes = find_margins(region, document.elements["article"])
-    parts = [_read(Region(box, region.cuts.values())) for box in boxes]
-    region.cut(boxes)
+    nodes = find_side_boxes(region, document.elements["article"])
+    parts = [_read(Region(node, region.cuts.values())) for node in nodes]
+    region.cut(nodes)
     text, hrefs = _read(region, title)
     core = snapshot_bytes(_content(text, hrefs))
-    margins = [_content(*part) for part in parts]
-    if not margins:
+    boxes = [_content(*part) for part in parts]
+    if not boxes:
         return core
-    digest = _digest(b"\0\0".join([core.state, *margins]))
-    return Snapshot(digest.hex(), core.state + b"".join(sketch_margin(margin).to_bytes() for margin in margins))
+    digest = _digest(b"\0\0".join([core.state, *boxes]))
+    return Snapshot(digest.hex(), core.state + b"".join(sketch_side_box(box).to_bytes() for box in boxes))
 
 
 def snapshot_bytes(body: bytes) -> Snapshot:
@@ -58,14 +58,14 @@ def snapshot_bytes(body: bytes) -> Snapshot:
 
 def compare(old_state: bytes, new: Snapshot) -> tuple[bool, bytes]:
     """Whether the page has changed, and the state to store. A state that cannot be read counts as a change."""
-    old_margins, new_margins = read_margins(old_state[_CORE_BYTES:]), read_margins(new.state[_CORE_BYTES:])
-    if not new_margins or len(old_margins) != len(new_margins) or not old_state.startswith(VERSION):
+    old_boxes, new_boxes = read_side_boxes(old_state[_CORE_BYTES:]), read_side_boxes(new.state[_CORE_BYTES:])
+    if not new_boxes or len(old_boxes) != len(new_boxes) or not old_state.startswith(VERSION):
         return old_state != new.state, new.state
     state = new.state[:_CORE_BYTES]
     changed = not old_state.startswith(state)
-    for counts, margin in map(follow_margin, old_margins, new_margins):
+    for counts, box in map(compare_side_box, old_boxes, new_boxes):
         changed |= counts
-        state += margin.to_bytes()
+        state += box.to_bytes()
     return changed, state
 
 

@@ -25,7 +25,7 @@ _LABEL = (
 )
 _CLOCK = rf"{EXACT_MOMENT}|(?=\d\d){EXACT_TIME}|\d:\d\d:\d\d [ap]m"
 _TOKEN = r"[\da-f]{16,32}|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"
-_TELLTALE = re.compile(rf"(?P<label>{_LABEL})(?::.*|[?…]?)|{_CLOCK}|{_TOKEN}")
+_LABEL_OR_NOISE = re.compile(rf"(?P<label>{_LABEL})(?::.*|[?…]?)|{_CLOCK}|{_TOKEN}")
 _HEADINGS = {"h2", "h3", "h4", "h5", "h6"}
 # Not list items, definitions or cells: what stands alone in those is data.
 _BLOCKS = {"div", "p", "header", "blockquote", "center", "section", *_HEADINGS}
@@ -38,12 +38,12 @@ def labelled_boxes(region: Region) -> list[LexborNode]:
     short = {
         block[:MAX_PADDED_CHARS] for block in blocks if len(block) < MAX_PADDED_CHARS or ":" in block[:MAX_PADDED_CHARS]
     }
-    if not any(map(_telltale, short)):
+    if not any(map(_label_or_noise, short)):
         return []
     boxes: list[LexborNode] = []
     for node in islice(region.root.traverse(), 1, MAX_ELEMENTS):
         if not _is_line(node) or not (
-            match := _telltale((text := node.text(separator=" ").strip())[:MAX_PADDED_CHARS])
+            match := _label_or_noise((text := node.text(separator=" ").strip())[:MAX_PADDED_CHARS])
         ):
             continue
         if match["label"] and len(text) <= len(match["label"]) + 3:
@@ -55,8 +55,8 @@ def labelled_boxes(region: Region) -> list[LexborNode]:
     return boxes
 
 
-def _telltale(text: str) -> re.Match[str] | None:
-    return _TELLTALE.fullmatch(" ".join(text.lower().split()))
+def _label_or_noise(text: str) -> re.Match[str] | None:
+    return _LABEL_OR_NOISE.fullmatch(" ".join(text.lower().split()))
 
 
 def _is_line(node: LexborNode) -> bool:

@@ -5,7 +5,7 @@ from collections import Counter
 import msgspec
 
 from crawler.content.urls import host_of, target_of
-from crawler.policy.waste.records import Note
+from crawler.policy.waste.verdicts import Note
 
 SAMPLE_PAGES = 12
 COPIES_TO_RECOGNISE = 8

@@ -1,4 +1,4 @@
-"""A closer reading of the pages of a pattern that is failing, before the pattern is parked or revived."""
+"""A closer look at the pages of a pattern that is failing, before the pattern is parked or revived."""
 
 import re
 import zlib
@@ -11,9 +11,9 @@ from crawler.content.html.document import Document
 from crawler.content.html.elements import parse_tree
 from crawler.content.similarity.shingles import Hashes, split_words
 from crawler.content.urls import host_of, resolve
-from crawler.policy.waste.novelty import echoes
-from crawler.policy.waste.patterns import is_token, parts_of
-from crawler.policy.waste.reading import Reader, is_throwaway_image
+from crawler.policy.waste.novelty.echoes import echoes
+from crawler.policy.waste.novelty.tracker import NoveltyTracker, is_throwaway_image
+from crawler.policy.waste.url_patterns import is_token, parts_of
 
 _MAX_NODES = 100
 _MAX_PAGE_BYTES = 500_000
@@ -29,10 +29,10 @@ _SALT_NAMES, _SALT_DATA = np.uint32(0x2545F491), np.uint32(0x9FB21C65)
 class SecondLook(msgspec.Struct, array_like=True):
     """Its memory holds only such pages, so the long articles between two samples cannot make it forget them."""
 
-    reader: Reader = msgspec.field(default_factory=Reader)
+    tracker: NoveltyTracker = msgspec.field(default_factory=NoveltyTracker)
 
     def has_new_text(self, url: str, document: Document) -> bool:
-        return self.reader.learn(url, document).fruitful
+        return self.tracker.learn(url, document).novel
 
     def has_new_subject(self, url: str, document: Document) -> bool:
         """A real page may have next to no text: only a name, a video, a file, or data for its scripts."""
@@ -47,7 +47,7 @@ class SecondLook(msgspec.Struct, array_like=True):
         return bool(new_files or new_names or new_data >= _MIN_NEW_DATA_WORDS)
 
     def _count_new(self, hashes: Hashes) -> int:
-        return int(np.count_nonzero(~self.reader.memory.visit(hashes)))
+        return int(np.count_nonzero(~self.tracker.memory.visit(hashes)))
 
 
 def _own_words(texts: list[str], url: str) -> Hashes:

@@ -10,8 +10,8 @@ import numpy as np
 from crawler.content.html.document import Document
 from crawler.content.similarity.shingles import Hashes, Words, among, split_words
 from crawler.content.urls import target_of
-from crawler.policy.waste.novelty import echoes
-from crawler.policy.waste.reading import Reading
+from crawler.policy.waste.novelty.echoes import echoes
+from crawler.policy.waste.novelty.tracker import Novelty
 
 ALIKE_PAGES = 3
 _MAX_WORDS = 1024
@@ -38,13 +38,13 @@ class NotFoundPage(msgspec.Struct, array_like=True):
             words = split_words(document.blocks)
             self.words = _plain_words(words, document.url).tobytes()
 
-    def matches(self, url: str, document: Document, reading: Reading) -> bool:
+    def matches(self, url: str, document: Document, novelty: Novelty) -> bool:
         """Also asks for the probe, once pages at different paths look alike."""
         path = target_of(url).partition("?")[0]
         # A site that sends its home page for any path still has a home page.
-        if reading.fruitful or path == "/" or (self.probes and not self.words):
+        if novelty.novel or path == "/" or (self.probes and not self.words):
             return False
-        words = reading.page.words
+        words = novelty.shingles.words
         if not self.probes:
             plain = _plain_words(words, url)
             look = int(plain.sum(dtype=np.uint32)), zlib.crc32(path.encode())

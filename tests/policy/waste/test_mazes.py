@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from crawler.policy.waste.site import Detectors
+from crawler.policy.waste import Detectors
 from tests.support.mazes import HONEST, TRAPS
 from tests.support.pages_of_prose import document, html, prose
 from tests.support.simulated_crawl import ORIGIN, Reply, SimulatedCrawl

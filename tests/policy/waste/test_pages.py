@@ -3,7 +3,7 @@
 import pytest
 
 from crawler.content.similarity import minhash
-from crawler.policy.waste.site import Detectors, SiteJudge
+from crawler.policy.waste import Detectors, SiteJudge
 from tests.support.pages_of_prose import document, edited, framed, html, prose
 from tests.support.simulated_crawl import Reply, SimulatedCrawl
 

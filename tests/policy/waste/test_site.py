@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from crawler.content.urls import parse_url
 from crawler.content.urls.sessions import page_key
-from crawler.policy.waste.site import Detectors, SiteJudge, Verdict, judge_url
+from crawler.policy.waste import Detectors, SiteJudge, Verdict, judge_url
 from crawler.reasons import Reason
 from tests.support.mazes import TRAPS
 from tests.support.pages_of_prose import document, html, prose

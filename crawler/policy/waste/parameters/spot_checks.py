@@ -6,9 +6,9 @@ import zlib
 import msgspec
 
 from crawler.content.urls import hash_key
-from crawler.policy.waste.reading import Reading
-from crawler.policy.waste.rules import Reduced
-from crawler.policy.waste.twins import MARKS, bears, marks_of, own_marks
+from crawler.policy.waste.novelty.tracker import Novelty
+from crawler.policy.waste.parameters.equivalent_urls import SKETCH_SIZE, matches_sketch, own_hashes, sketch_of
+from crawler.policy.waste.parameters.learned_rules import ReducedUrl
 
 _MAX_GROUPS = 128
 _MAX_PAGES = 512
@@ -17,18 +17,18 @@ _MAX_LINKS_BETWEEN_CHECKS = 2000
 _LAST_CHECKS = 8
 _CONFIRMATIONS_TO_TRUST = 10
 _TRUSTED_LINKS = 100
-_RECORD = struct.Struct(f"<IQ{MARKS}H")  # a hash of the short URL, the exact key, the marks
+_RECORD = struct.Struct(f"<IQ{SKETCH_SIZE}H")  # a hash of the short URL, the exact key, the sketch
 
 
-class Schedule(msgspec.Struct, array_like=True, gc=False):
+class CheckSchedule(msgspec.Struct, array_like=True, gc=False):
     links: int = 0
     check_at_links: int = _FIRST_CHECK_AFTER_LINKS
     last_checks: int = _LAST_CHECKS
     has_page: bool = False
 
 
-class Checks(msgspec.Struct, array_like=True):
-    schedules: dict[int, Schedule] = {}
+class SpotChecks(msgspec.Struct, array_like=True):
+    schedules: dict[int, CheckSchedule] = {}
     pages: bytes = b""
     confirmations: int = 0
 
@@ -36,29 +36,29 @@ class Checks(msgspec.Struct, array_like=True):
         if group not in self.schedules:
             if len(self.schedules) >= _MAX_GROUPS:
                 del self.schedules[min(self.schedules, key=lambda other: self.schedules[other].last_checks)]
-            self.schedules[group] = Schedule()
+            self.schedules[group] = CheckSchedule()
         self.schedules[group].links += 1
 
-    def remember(self, reduced: Reduced, marks: list[int]) -> None:
+    def remember(self, reduced: ReducedUrl, sketch: list[int]) -> None:
         if reduced.doubtful:
             self.count_link(reduced.group)
             self.schedules[reduced.group].has_page = True
-        if marks:
-            record = _RECORD.pack(_hash(reduced.short), hash_key(reduced.exact), *(marks * MARKS)[:MARKS])
+        if sketch:
+            record = _RECORD.pack(_hash(reduced.short), hash_key(reduced.exact), *(sketch * SKETCH_SIZE)[:SKETCH_SIZE])
             self.pages = (self.pages + record)[-_RECORD.size * _MAX_PAGES :]
 
-    def contradicts(self, reduced: Reduced, reading: Reading) -> bool:
+    def contradicts(self, reduced: ReducedUrl, novelty: Novelty) -> bool:
         """Whether this page differs from another with the same key. If there is none, it is kept to compare with."""
         place = self.pages.rfind(struct.pack("<I", _hash(reduced.short)))
         if place < 0 or place % _RECORD.size:
-            self.remember(reduced, marks_of(reading))
+            self.remember(reduced, sketch_of(novelty))
             return False
-        _, exact, *marks = _RECORD.unpack_from(self.pages, place)
+        _, exact, *sketch = _RECORD.unpack_from(self.pages, place)
         if exact == hash_key(reduced.exact):
             return False
-        # A page that is all new, yet bears the marks, is one whose text we have forgotten.
-        has_more = not (reading.mostly_new or reduced.drops_only_tokens)
-        if reading.fruitful and (has_more or not bears(own_marks(reading), marks)):
+        # A page that is all new, yet matches the sketch, is one whose text we have forgotten.
+        has_more = not (novelty.mostly_new or reduced.drops_only_tokens)
+        if novelty.novel and (has_more or not matches_sketch(own_hashes(novelty), sketch)):
             self.schedules.pop(reduced.group, None)
             self.confirmations = 0
             return True

@@ -27,7 +27,7 @@ class Template(msgspec.Struct, array_like=True):
         self.pages += 1
         own = chunks[~in_template]
         if len(own) > _MAX_CHUNKS_A_PAGE:
-            # A frame is at the two ends of a page.
+            # Boilerplate is at the two ends of a page.
             own = np.concatenate((own[: _MAX_CHUNKS_A_PAGE // 2], own[-_MAX_CHUNKS_A_PAGE // 2 :]))
         own = np.unique(own)
         earlier = np.sort(np.frombuffer(self.candidates, np.uint32))

@@ -6,9 +6,9 @@ import msgspec
 
 from crawler.content.urls import hash_key, normalise
 from crawler.content.urls.sessions import drop_parameters, strip_sessions
-from crawler.policy.waste.patterns import ANY_TOKEN, group_of, is_token, parts_of, scope_of, without_tokens
-from crawler.policy.waste.records import Detectors, Findings, Note, Verdict
-from crawler.policy.waste.twins import Page
+from crawler.policy.waste.parameters.equivalent_urls import RecentPage
+from crawler.policy.waste.url_patterns import ANY_TOKEN, group_of, is_token, parts_of, scope_of, without_tokens
+from crawler.policy.waste.verdicts import Detectors, Findings, Note, Verdict
 
 PAGES_TO_LEARN = 3
 PAGES_TO_LEARN_PLAIN_VALUES = 5  # ?page=2 or ?lang=de may well matter on other pages
@@ -18,7 +18,7 @@ _MAX_NAME_CHARACTERS = 60
 _MAX_EXCEPTIONS = 256
 
 
-class Reduced(NamedTuple):
+class ReducedUrl(NamedTuple):
     exact: str  # without what is certain
     short: str  # without the doubtful parts as well
     doubtful: tuple[str, ...] = ()
@@ -37,7 +37,7 @@ class Reduced(NamedTuple):
         return Verdict(hash_key(self.short), variant=(hash_key(self.exact), self.group) if self.doubtful else None)
 
 
-class Rule(msgspec.Struct, array_like=True):
+class ParameterRule(msgspec.Struct, array_like=True):
     """The evidence against one part. The rule holds in `scopes`, which stays empty until there is enough."""
 
     pages: dict[int, str] = {}  # the scope of each different page that came under two values
@@ -48,58 +48,60 @@ class Rule(msgspec.Struct, array_like=True):
         return (scope in self.scopes or ANYWHERE in self.scopes) and (_may_be_token(value) or not self.only_tokens)
 
 
-class Rules(msgspec.Struct, array_like=True):
-    learned: dict[str, Rule] = {}
-    candidates: dict[str, Rule] = {}
+class ParameterRules(msgspec.Struct, array_like=True):
+    learned: dict[str, ParameterRule] = {}
+    candidates: dict[str, ParameterRule] = {}
     exceptions: list[tuple[str, str]] = []  # a part, and a scope in which it proved to matter
 
-    def reduce(self, url: str, detectors: Detectors) -> Reduced:
+    def reduce(self, url: str, detectors: Detectors) -> ReducedUrl:
         url = normalise(url)
         if detectors.drop_parameters and "=" in url:
             url = drop_parameters(url, lambda name, _: name in detectors.drop_parameters)
         if not detectors.session_ids:
-            return Reduced(url, url)
+            return ReducedUrl(url, url)
         exact, short, doubtful = strip_sessions(url, detectors.keep_parameters)
         if not (doubtful or self.learned):
-            return Reduced(exact, exact)
+            return ReducedUrl(exact, exact)
         scope = scope_of(exact)
         if self.learned:
             doubtful = doubtful + self._learned_parts(exact, scope, detectors.keep_parameters)
         if self.learned or self.exceptions:
             doubtful = [name for name in doubtful if not self._is_excepted(name, scope)]
             short = _without(exact, doubtful)
-        return Reduced(exact, short, tuple(sorted(set(doubtful))), scope)
+        return ReducedUrl(exact, short, tuple(sorted(set(doubtful))), scope)
 
-    def add_evidence(self, original: Page, twin: Page, differing: set[str], recent: list[Page]) -> list[Note]:
+    def add_evidence(
+        self, original: RecentPage, repeat: RecentPage, differing: set[str], recent: list[RecentPage]
+    ) -> list[Note]:
         """Count a page that came under two URLs, and name the rules that this completes."""
-        scope, values = scope_of(twin.url), parts_of(twin.url)
+        scope, values = scope_of(repeat.url), parts_of(repeat.url)
         ready = []
         for name in sorted(name for name in differing if len(name) <= _MAX_NAME_CHARACTERS):
-            rule = self.learned.get(name) or self.candidates.setdefault(name, Rule())
+            rule = self.learned.get(name) or self.candidates.setdefault(name, ParameterRule())
             if self._is_excepted(name, scope) or (name in values and rule.covers(values[name], scope)):
                 continue
-            rule.pages = dict([*rule.pages.items(), (original.marks[0], scope)][-12:])
+            rule.pages = dict([*rule.pages.items(), (original.sketch[0], scope)][-12:])
             rule.only_tokens &= _may_be_token(values.get(name, ""))
             if len(rule.pages) >= (PAGES_TO_LEARN if rule.only_tokens else PAGES_TO_LEARN_PLAIN_VALUES):
                 ready.append((name, rule))
         self.candidates = dict(list(self.candidates.items())[-_MAX_RULES:])
         only_tokens = all(rule.only_tokens for _, rule in ready)
-        different = [page.url for page in recent if page.substantial or (page.fruitful and not only_tokens)]
+        different = [page.url for page in recent if page.substantial or (page.novel and not only_tokens)]
         self._except_where_pages_differ([name for name, _ in ready], different)
-        evidence = f"the same page under different values, such as {original.url} and {twin.url}"
+        evidence = f"the same page under different values, such as {original.url} and {repeat.url}"
         return [
             Note("rule", f"{describe(name)} in {where}", evidence)
             for name, rule in ready
             if (where := self._adopt(name, rule, scope))
         ]
 
-    def withdraw(self, reduced: Reduced, evidence: str, findings: Findings) -> None:
+    def withdraw(self, reduced: ReducedUrl, evidence: str, findings: Findings) -> None:
         for name in reduced.doubtful:
             self._add_exception(name, reduced.scope)
             findings.notes.append(Note("withdrawn", f"{describe(name)} in {reduced.scope}", evidence))
         findings.revive.append(reduced.group)
 
-    def _adopt(self, name: str, rule: Rule, scope: str) -> str | None:
+    def _adopt(self, name: str, rule: ParameterRule, scope: str) -> str | None:
         if self._is_excepted(name, scope) or (name not in self.learned and len(self.learned) >= _MAX_RULES):
             return None
         scopes = list(rule.pages.values())

@@ -10,13 +10,13 @@ import numpy as np
 from crawler.content.html.document import Document
 from crawler.content.urls import normalise, origin_of, resolve
 from crawler.content.urls.sessions import strip_sessions
-from crawler.policy.waste.patterns import is_token, parts_of
-from crawler.policy.waste.reading import Reading
+from crawler.policy.waste.novelty.tracker import Novelty
+from crawler.policy.waste.url_patterns import is_token, parts_of
 
-MARKS = 4
+SKETCH_SIZE = 4
 _MAX_PAGES = 64
-_VETERANS = 16
-_PAGES_A_RETIREMENT = 64
+_LONG_LIVED_PAGES = 16
+_PAGES_BETWEEN_LONG_LIVED = 64
 _MAX_URL_CHARACTERS = 400
 _MAX_LINKS = 200
 _MAX_LINK_PARTS = 24
@@ -24,77 +24,79 @@ _WATCH_PAGES = 50
 _SUBSTANTIAL_WORDS = 30
 
 
-class Page(msgspec.Struct, array_like=True, gc=False):
+class RecentPage(msgspec.Struct, array_like=True, gc=False):
     url: str
-    marks: list[int]
+    sketch: list[int]
     words: int
-    fruitful: bool
+    novel: bool
     substantial: bool
     links: bytes | None  # see _digest_links
 
 
-def marks_of(reading: Reading) -> list[int]:
+def sketch_of(novelty: Novelty) -> list[int]:
     """Sixteen bits of each of the longest chunks that set a page apart: enough to know it again beside a new advert."""
-    if reading.new_images:
-        return [image >> 16 for image in reading.new_images[:MARKS]]
-    telling = reading.own & reading.unseen if reading.mostly_new else reading.own
-    longest = np.argsort(-reading.page.chunk_lengths[telling], kind="stable")[:MARKS]
-    marks: list[int] = (reading.page.chunks[telling][longest] >> 16).tolist()
-    return marks
+    if novelty.new_images:
+        return [image >> 16 for image in novelty.new_images[:SKETCH_SIZE]]
+    telling = novelty.own & novelty.unseen if novelty.mostly_new else novelty.own
+    longest = np.argsort(-novelty.shingles.chunk_lengths[telling], kind="stable")[:SKETCH_SIZE]
+    sketch: list[int] = (novelty.shingles.chunks[telling][longest] >> 16).tolist()
+    return sketch
 
 
-def own_marks(reading: Reading) -> set[int]:
-    return set((reading.page.chunks[reading.own] >> 16).tolist()) | {image >> 16 for image in reading.images}
+def own_hashes(novelty: Novelty) -> set[int]:
+    return set((novelty.shingles.chunks[novelty.own] >> 16).tolist()) | {image >> 16 for image in novelty.images}
 
 
-def bears(own: set[int], marks: list[int]) -> bool:
-    return bool(marks) and 2 * sum(mark in own for mark in marks) > len(marks)
+def matches_sketch(own: set[int], sketch: list[int]) -> bool:
+    return bool(sketch) and 2 * sum(value in own for value in sketch) > len(sketch)
 
 
-class Twins(msgspec.Struct, array_like=True):
-    pages: list[Page] = []
-    # Reading links is slow, so it is done only on a site's first pages and for a while after a twin.
-    watch_pages: int = _VETERANS
+class EquivalentUrls(msgspec.Struct, array_like=True):
+    pages: list[RecentPage] = []
+    # Links are slow to read, so that is done only on a site's first pages, and for a while after a repeated page.
+    watch_pages: int = _LONG_LIVED_PAGES
     added: int = 0
 
     @property
     def forgotten(self) -> int:
         return self.added - len(self.pages)
 
-    def add(self, url: str, document: Document, reading: Reading) -> tuple[Page, Page, set[str]] | None:
+    def add(self, url: str, document: Document, novelty: Novelty) -> tuple[RecentPage, RecentPage, set[str]] | None:
         """If the page was seen under another URL: its first record, its new one, and the parts that differ."""
-        page = Page(url, marks_of(reading), len(reading.page.hashes), reading.fruitful, _is_substantial(reading), None)
-        twins = [] if reading.fruitful else list(self._twins_of(page, own_marks(reading)))
-        self.watch_pages = _WATCH_PAGES if twins else max(0, self.watch_pages - 1)
+        page = RecentPage(
+            url, sketch_of(novelty), len(novelty.shingles.hashes), novelty.novel, _is_substantial(novelty), None
+        )
+        same = [] if novelty.novel else list(self._same_pages(page, own_hashes(novelty)))
+        self.watch_pages = _WATCH_PAGES if same else max(0, self.watch_pages - 1)
         if self.watch_pages:
             page.links = _digest_links(document)
-        if len(url) <= _MAX_URL_CHARACTERS and sum(twin.links is not None for twin in twins) < 2:
+        if len(url) <= _MAX_URL_CHARACTERS and sum(earlier.links is not None for earlier in same) < 2:
             self._keep(page)
-        for twin in twins:
-            if differing := _harmless_difference(twin, page):
-                return twins[0], page, differing
+        for earlier in same:
+            if differing := _harmless_difference(earlier, page):
+                return same[0], page, differing
         return None
 
-    def _keep(self, page: Page) -> None:
-        """A few pages stay far longer than the rest: under a long menu, hundreds of fetches pass between twins."""
+    def _keep(self, page: RecentPage) -> None:
+        """A few pages stay far longer than the rest: under a long menu, hundreds of fetches pass between repeats."""
         self.pages.append(page)
         self.added += 1
         if len(self.pages) > _MAX_PAGES:
-            del self.pages[_VETERANS if self.added % _PAGES_A_RETIREMENT else 0]
+            del self.pages[_LONG_LIVED_PAGES if self.added % _PAGES_BETWEEN_LONG_LIVED else 0]
 
-    def _twins_of(self, page: Page, own: set[int]) -> Iterator[Page]:
+    def _same_pages(self, page: RecentPage, own: set[int]) -> Iterator[RecentPage]:
         for earlier in self.pages:
-            if abs(earlier.words - page.words) <= 3 + page.words // 10 and bears(own, earlier.marks):
+            if abs(earlier.words - page.words) <= 3 + page.words // 10 and matches_sketch(own, earlier.sketch):
                 yield earlier
 
 
-def _is_substantial(reading: Reading) -> bool:
+def _is_substantial(novelty: Novelty) -> bool:
     """Whether the page brought more than a new advert could."""
-    new_words = reading.page.chunk_lengths[reading.unseen].sum()
-    return reading.mostly_new and bool(reading.new_images or new_words >= _SUBSTANTIAL_WORDS)
+    new_words = novelty.shingles.chunk_lengths[novelty.unseen].sum()
+    return novelty.mostly_new and bool(novelty.new_images or new_words >= _SUBSTANTIAL_WORDS)
 
 
-def _harmless_difference(first: Page, second: Page) -> set[str]:
+def _harmless_difference(first: RecentPage, second: RecentPage) -> set[str]:
     """Two pages of an album read alike and link to different things, so the links must agree as well."""
     if first.links is None or second.links is None:
         return set()

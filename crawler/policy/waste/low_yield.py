@@ -1,12 +1,12 @@
-"""Patterns of URL that bring nothing new are demoted, then parked. One fruitful page brings a pattern back."""
+"""Patterns of URL that bring nothing new are demoted, then parked. One novel page brings a pattern back."""
 
 from collections.abc import Sequence
 
 import msgspec
 
 from crawler.content.urls import origin_of
-from crawler.policy.waste.patterns import Patterns, group_of, patterns_of, vocabulary_of
-from crawler.policy.waste.records import Findings, Note, Verdict
+from crawler.policy.waste.url_patterns import Patterns, group_of, patterns_of, vocabulary_of
+from crawler.policy.waste.verdicts import Findings, Note, Verdict
 from crawler.reasons import Reason, Refusal
 
 DEMOTE_AFTER = 15
@@ -14,99 +14,101 @@ PARK_AFTER = 30
 LAST_SAMPLES = 5
 _MAX_PATIENCE = 300
 _MAX_PATTERNS = 128
-# All URLs in top folders that were never fetched from. It ends a trap that invents those, and is slow to condemn.
+# All URLs in top folders that were never fetched from. It ends a trap that invents those, and is slow to be parked.
 _NEW_FOLDERS = "/*/**"
 _NEW_FOLDERS_PATIENCE = 150
 # Wider patterns hear only of an exact pattern's first failures: they are there for traps that invent patterns.
 _FAILURES_PASSED_UP = 3
 _FIRST_SAMPLE_AFTER_PAGES = 50
 _MAX_PAGES_BETWEEN_SAMPLES = 1000
-_SPRAWL_FETCHES = 25
-_SPRAWL_BACKLOG = 50
+_GROWING_FETCHES = 25
+_GROWING_BACKLOG = 50
 
 
-class Tally(msgspec.Struct, array_like=True, gc=False):
+class PatternYield(msgspec.Struct, array_like=True, gc=False):
     fetches: int = 0
-    fruitful: int = 0
-    barren_run: int = 0
+    novel: int = 0
+    low_yield_run: int = 0
     patience: int = PARK_AFTER
-    words: bytes = b""  # the vocabulary of the barren run's URLs
+    words: bytes = b""  # the vocabulary of the URLs in that run
     backlog: int = 0  # how far the links from a pattern's pages back into it have outrun its fetches
     sample_at_page: int = 0
     last_samples: int = 0
 
     @property
     def parked(self) -> bool:
-        return self.barren_run >= self.patience
+        return self.low_yield_run >= self.patience
 
     def has_tried(self, vocabulary: int) -> bool:
-        """?view=article is not condemned with ?view=calendar, unless new words have kept failing too."""
-        return self.barren_run >= 2 * self.patience or not vocabulary & ~int.from_bytes(self.words)
+        """?view=article is not parked with ?view=calendar, unless new words have kept failing too."""
+        return self.low_yield_run >= 2 * self.patience or not vocabulary & ~int.from_bytes(self.words)
 
 
 class Yields(msgspec.Struct, array_like=True):
-    tallies: dict[str, Tally] = {}  # least recently fetched first
+    tallies: dict[str, PatternYield] = {}  # least recently fetched first
     failing: set[str] = set()
-    sprawling: set[str] = set()
+    growing: set[str] = set()
     pages: int = 0
-    fruitful_pages: int = 0
+    novel_pages: int = 0
 
     def judge(self, url: str, verdict: Verdict) -> Verdict:
         patterns = patterns_of(url)
-        demoted = patterns.area in self.sprawling or patterns.exact in self.sprawling
+        demoted = patterns.area in self.growing or patterns.exact in self.growing
         for pattern in self._deciding(patterns):
             if pattern in self.failing:
                 tally, demoted = self.tallies[pattern], True
                 if tally.parked and tally.has_tried(vocabulary_of(url)):
-                    refusal = Refusal(Reason.NO_YIELD, f"{pattern} brought nothing new in {tally.barren_run} fetches")
+                    refusal = Refusal(
+                        Reason.NO_YIELD, f"{pattern} brought nothing new in {tally.low_yield_run} fetches"
+                    )
                     return Verdict(verdict.key, refusal, group=group_of(pattern))
         return verdict._replace(demoted=True) if demoted else verdict
 
     @property
-    def longest_barren_run(self) -> int:
-        return max((tally.barren_run for tally in self.tallies.values()), default=0)
+    def longest_low_yield_run(self) -> int:
+        return max((tally.low_yield_run for tally in self.tallies.values()), default=0)
 
-    def barren_run(self, url: str) -> int:
+    def low_yield_run(self, url: str) -> int:
         tallies = map(self.tallies.get, self._deciding(patterns_of(url)))
-        return max((tally.barren_run for tally in tallies if tally is not None), default=0)
+        return max((tally.low_yield_run for tally in tallies if tally is not None), default=0)
 
-    def record_fruitful(self, url: str, referrer: str | None, new_links: Sequence[str], findings: Findings) -> None:
+    def record_novel(self, url: str, referrer: str | None, new_links: Sequence[str], findings: Findings) -> None:
         self.pages += 1
-        self.fruitful_pages += 1
+        self.novel_pages += 1
         patterns = patterns_of(url)
         self._credit(patterns, f"{url} is new", findings)
         for pattern in dict.fromkeys(patterns):
             tally = self._touch(pattern)
             tally.fetches += 1
-            tally.fruitful += 1
-        self._measure_sprawl(url, patterns, new_links)
+            tally.novel += 1
+        self._measure_growth(url, patterns, new_links)
         if referrer:
             # A listing is worth what it links to.
             self._credit(patterns_of(referrer), f"it led to {url}", findings)
 
-    def record_barren(self, url: str, findings: Findings) -> None:
+    def record_low_yield(self, url: str, findings: Findings) -> None:
         self.pages += 1
         patterns, vocabulary = patterns_of(url), vocabulary_of(url)
-        for pattern in self._blamed(patterns):
+        for pattern in self._charged(patterns):
             tally = self._touch(pattern)
             tally.fetches += 1
-            tally.barren_run += 1
+            tally.low_yield_run += 1
             tally.words = (int.from_bytes(tally.words) | vocabulary).to_bytes(32)
-            if tally.barren_run >= DEMOTE_AFTER:
+            if tally.low_yield_run >= DEMOTE_AFTER:
                 self.failing.add(pattern)
-            if tally.barren_run == tally.patience:
+            if tally.low_yield_run == tally.patience:
                 tally.sample_at_page, tally.last_samples = self.pages + _FIRST_SAMPLE_AFTER_PAGES, LAST_SAMPLES
-                evidence = f"{tally.barren_run} fetches in a row brought nothing new, the last {url}"
+                evidence = f"{tally.low_yield_run} fetches in a row brought nothing new, the last {url}"
                 findings.notes.append(Note("parked", pattern, evidence))
 
-    def pardon_all(self, evidence: str, findings: Findings) -> None:
-        for pattern in [pattern for pattern, tally in self.tallies.items() if tally.barren_run]:
-            self._pardon(pattern, evidence, findings)
+    def reset_all(self, evidence: str, findings: Findings) -> None:
+        for pattern in [pattern for pattern, tally in self.tallies.items() if tally.low_yield_run]:
+            self._reset(pattern, evidence, findings)
 
-    def pardon_group(self, group: int, evidence: str, findings: Findings) -> None:
+    def reset_group(self, group: int, evidence: str, findings: Findings) -> None:
         """For a sample that paid off, whichever pattern it was parked under."""
         for pattern in [pattern for pattern in self.failing if group_of(pattern) == group]:
-            self._pardon(pattern, evidence, findings)
+            self._reset(pattern, evidence, findings)
 
     def take_samples(self, idle: bool) -> list[int]:
         groups = []
@@ -115,7 +117,7 @@ class Yields(msgspec.Struct, array_like=True):
             if not tally.parked:
                 continue
             if self.pages >= tally.sample_at_page:
-                wait = _FIRST_SAMPLE_AFTER_PAGES * (2 + tally.barren_run - tally.patience)
+                wait = _FIRST_SAMPLE_AFTER_PAGES * (2 + tally.low_yield_run - tally.patience)
                 tally.sample_at_page = self.pages + min(wait, _MAX_PAGES_BETWEEN_SAMPLES)
                 groups.append(group_of(pattern))
             elif idle and tally.last_samples:
@@ -124,53 +126,55 @@ class Yields(msgspec.Struct, array_like=True):
         return groups
 
     def _deciding(self, patterns: Patterns) -> Sequence[str]:
-        """An exact pattern that has borne fruit answers for itself alone."""
+        """An exact pattern that has had a novel page is judged by its own record alone."""
         exact = self.tallies.get(patterns.exact)
-        if exact is not None and exact.fruitful:
+        if exact is not None and exact.novel:
             return patterns[:1]
         is_new_folder = patterns.area not in self.tallies and "/**" in patterns.area[1:]
         return (*patterns, _NEW_FOLDERS) if is_new_folder else patterns
 
     def _credit(self, patterns: Patterns, evidence: str, findings: Findings) -> None:
         for pattern in self._deciding(patterns):
-            if pattern in self.tallies and self.tallies[pattern].barren_run:
-                self._pardon(pattern, evidence, findings)
+            if pattern in self.tallies and self.tallies[pattern].low_yield_run:
+                self._reset(pattern, evidence, findings)
 
-    def _blamed(self, patterns: Patterns) -> list[str]:
+    def _charged(self, patterns: Patterns) -> list[str]:
         exact = self.tallies.get(patterns.exact)
-        if exact is not None and exact.barren_run >= _FAILURES_PASSED_UP:
+        if exact is not None and exact.low_yield_run >= _FAILURES_PASSED_UP:
             return [patterns.exact, *(wider for wider in {*patterns} - {patterns.exact} if wider in self.failing)]
         return list(dict.fromkeys(self._deciding(patterns)))
 
-    def _pardon(self, pattern: str, evidence: str, findings: Findings) -> None:
+    def _reset(self, pattern: str, evidence: str, findings: Findings) -> None:
         tally = self.tallies[pattern]
         if tally.parked:
             findings.revive.append(group_of(pattern))
             findings.notes.append(Note("revived", pattern, evidence))
         # Where pages are sparse, long gaps are to be expected.
-        usual_gap = tally.fetches // tally.fruitful if tally.fruitful >= 3 else 0
+        usual_gap = tally.fetches // tally.novel if tally.novel >= 3 else 0
         tally.patience = min(max(_least_patience(pattern), 8 * usual_gap), _MAX_PATIENCE)
-        tally.barren_run, tally.words = 0, b""
+        tally.low_yield_run, tally.words = 0, b""
         self.failing.discard(pattern)
 
-    def _measure_sprawl(self, url: str, patterns: Patterns, new_links: Sequence[str]) -> None:
-        """What breeds links faster than they are fetched may be endless, so the rest of the site goes first."""
+    def _measure_growth(self, url: str, patterns: Patterns, new_links: Sequence[str]) -> None:
+        """A pattern that gains links faster than they are fetched may be endless, so the rest of the site goes first."""
         # A few links, evenly spread, stand for them all.
         step, origin = len(new_links) // 4 + 1, origin_of(url)
         linked = [patterns_of(link) for link in new_links[self.pages % step :: step] if link.startswith(origin)]
         for pattern in patterns.exact, patterns.area:
             tally = self.tallies[pattern]
             tally.backlog = max(0, tally.backlog + step * sum(pattern in other for other in linked) - 1)
-            if pattern == patterns.area and patterns.exact in self.sprawling:
+            if pattern == patterns.area and patterns.exact in self.growing:
                 tally.backlog = 0  # The narrower pattern explains it.
-            has_rivals = self.fruitful_pages - tally.fruitful >= 2
-            if has_rivals and tally.fetches >= _SPRAWL_FETCHES and tally.backlog >= _SPRAWL_BACKLOG:
-                self.sprawling.add(pattern)
+            has_other_patterns = self.novel_pages - tally.novel >= 2
+            if has_other_patterns and tally.fetches >= _GROWING_FETCHES and tally.backlog >= _GROWING_BACKLOG:
+                self.growing.add(pattern)
             else:
-                self.sprawling.discard(pattern)
+                self.growing.discard(pattern)
 
-    def _touch(self, pattern: str) -> Tally:
-        tally = self.tallies.pop(pattern) if pattern in self.tallies else Tally(patience=_least_patience(pattern))
+    def _touch(self, pattern: str) -> PatternYield:
+        tally = (
+            self.tallies.pop(pattern) if pattern in self.tallies else PatternYield(patience=_least_patience(pattern))
+        )
         self.tallies[pattern] = tally
         if len(self.tallies) > _MAX_PATTERNS:
             # Parked patterns stay while they are few, or nobody would come back for their URLs.
@@ -178,7 +182,7 @@ class Yields(msgspec.Struct, array_like=True):
             oldest = next(name for name in self.tallies if not (spare_failing and name in self.failing))
             del self.tallies[oldest]
             self.failing.discard(oldest)
-            self.sprawling.discard(oldest)
+            self.growing.discard(oldest)
         return tally
 
 

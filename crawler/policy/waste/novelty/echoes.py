@@ -20,7 +20,7 @@ from crawler.content.similarity.shingles import (
     split_words,
 )
 from crawler.content.urls import target_of
-from crawler.policy.waste.memory import TextMemory
+from crawler.policy.waste.novelty.seen_text import SeenText
 
 MIN_NEW_WORDS = 3
 MIN_NEW_FIGURES = 3
@@ -101,7 +101,7 @@ def _may_be_readings(words: Words) -> Mask:
     return figures if is_table else figures & ~in_counter
 
 
-def _is_new_text(words: Hashes, memory: TextMemory) -> bool:
+def _is_new_text(words: Hashes, memory: SeenText) -> bool:
     """One random word, such as a request's ID, makes all the shingles of a short line new."""
     if not MIN_NEW_WORDS <= len(words) < 2 * SHINGLE_WORDS:
         return len(words) >= MIN_NEW_WORDS
@@ -109,7 +109,7 @@ def _is_new_text(words: Hashes, memory: TextMemory) -> bool:
 
 
 def says_something(
-    page: Shingles, unseen: Mask, doubtful: Positions, echoed: Mask, document: Document, memory: TextMemory
+    page: Shingles, unseen: Mask, doubtful: Positions, echoed: Mask, document: Document, memory: SeenText
 ) -> bool:
     """`unseen` marks words, and `doubtful` lists the shingles that are not part of a known chunk."""
     words = page.words

@@ -13,7 +13,7 @@ _CHOICES = np.arange(1 << 12, dtype=np.uint32) * np.uint32(0x9E3779B1)
 _BITS = (1 << (_CHOICES >> 27)) | (1 << ((_CHOICES >> 22) & 31)) | (1 << ((_CHOICES >> 17) & 31))
 
 
-class TextMemory(msgspec.Struct, array_like=True):
+class SeenText(msgspec.Struct, array_like=True):
     """Two generations of a Bloom filter. What keeps turning up is carried into the newer one."""
 
     newer: bytearray = msgspec.field(default_factory=bytearray)

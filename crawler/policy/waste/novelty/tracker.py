@@ -11,43 +11,43 @@ import numpy as np
 from crawler.content.html.document import Document
 from crawler.content.similarity.minhash import signature
 from crawler.content.similarity.shingles import Hashes, Mask, Shingles, among, covered, shingle, split_words
-from crawler.policy.waste.memory import TextMemory
-from crawler.policy.waste.novelty import date_words, echoes, says_something
-from crawler.policy.waste.template import PAGES_TO_LEARN, Template
+from crawler.policy.waste.novelty.echoes import date_words, echoes, says_something
+from crawler.policy.waste.novelty.seen_text import SeenText
+from crawler.policy.waste.novelty.template import PAGES_TO_LEARN, Template
 
 EARLY_PAGES = 5
 _MAX_SHINGLES_REMEMBERED = 1024
 _PLAINLY_NEW_WORDS = 48  # more than a calendar's whole vocabulary
 _PASSAGE_WORDS = 8
 _MAX_IMAGES = 50
-_MAX_FRAME_NODES = 8
+_MAX_BOILERPLATE_NODES = 8
 _THROWAWAY_IMAGE = re.compile(r"captcha|beacon|\b(?:pixel|counter|track(?:ing)?)/|\bqr_?code|\.gif\?", re.IGNORECASE)
 
 
-class Reading(NamedTuple):
-    page: Shingles
+class Novelty(NamedTuple):
+    shingles: Shingles
     own: Mask  # the chunks outside the template
     unseen: Mask  # the chunks that the site had not shown
     images: list[int]
     new_images: list[int]
-    fruitful: bool
+    novel: bool
     sign: Callable[[], bytes | None]
 
     @property
     def mostly_new(self) -> bool:
-        """A known page beside a new advert is fruitful, but not mostly new."""
-        lengths = self.page.chunk_lengths
+        """A known page beside a new advert is novel, but not mostly new."""
+        lengths = self.shingles.chunk_lengths
         is_large_part = 2 * lengths[self.own & self.unseen].sum() >= lengths[self.own].sum()
-        return self.fruitful and bool(is_large_part or self.new_images)
+        return self.novel and bool(is_large_part or self.new_images)
 
 
-class Reader(msgspec.Struct, array_like=True):
-    memory: TextMemory = msgspec.field(default_factory=TextMemory)
+class NoveltyTracker(msgspec.Struct, array_like=True):
+    memory: SeenText = msgspec.field(default_factory=SeenText)
     template: Template = msgspec.field(default_factory=Template)
-    # The first pages are signed with their frames on. Their later copies must be given the same signatures.
+    # The first pages are signed with their boilerplate. Their later copies must be given the same signatures.
     early_signatures: dict[int, bytes] = {}
 
-    def learn(self, url: str, document: Document) -> Reading:
+    def learn(self, url: str, document: Document) -> Novelty:
         page = document.shingles()
         if not self.memory.newer and self.template.candidates:
             # The memory was not saved. Without this, copies of a page would look new, and teach the template its text.
@@ -79,8 +79,8 @@ class Reader(msgspec.Struct, array_like=True):
             self.early_signatures[_fingerprint(page)] = signed
         shown = () if has_news else zip(images, paths, seen[1:], strict=False)
         new_images = [image for image, path, old in shown if not (old or is_throwaway_image(path))]
-        fruitful = has_news or bool(new_images) or (not seen[0] and self._is_home_of_known_text(document, page, unseen))
-        return Reading(page, ~in_template, unseen_chunks, images, new_images, fruitful, sign)
+        novel = has_news or bool(new_images) or (not seen[0] and self._is_home_of_known_text(document, page, unseen))
+        return Novelty(page, ~in_template, unseen_chunks, images, new_images, novel, sign)
 
     def sign(self, document: Document) -> bytes | None:
         page = document.shingles()
@@ -90,7 +90,7 @@ class Reader(msgspec.Struct, array_like=True):
         if early := self.early_signatures.get(_fingerprint(page)):
             return lambda: early
         if self.template.pages < PAGES_TO_LEARN:
-            own = own & ~among(page.chunks, _declared_frame(document))
+            own = own & ~among(page.chunks, _declared_boilerplate(document))
         return lambda: signature(page.hashes[page.whole & own.repeat(page.chunk_lengths)])
 
     def _is_home_of_known_text(self, document: Document, page: Shingles, unseen: Mask) -> bool:
@@ -106,9 +106,9 @@ class Reader(msgspec.Struct, array_like=True):
         return False
 
 
-def _declared_frame(document: Document) -> Hashes:
-    """On a site's first pages, its tags are all there is to tell the frame by."""
-    nodes = document.tree.css("nav, footer, [role=navigation], [role=contentinfo]")[:_MAX_FRAME_NODES]
+def _declared_boilerplate(document: Document) -> Hashes:
+    """On a site's first pages, its tags are all there is to tell its boilerplate by."""
+    nodes = document.tree.css("nav, footer, [role=navigation], [role=contentinfo]")[:_MAX_BOILERPLATE_NODES]
     lines = [line for node in nodes for line in node.text().replace("\n", " ").splitlines()]
     return np.sort(shingle(lines).chunks) if lines else np.empty(0, np.uint32)
 

@@ -9,38 +9,36 @@ from isal import isal_zlib
 from crawler.content.html.document import Document
 from crawler.content.spam import spam_flags
 from crawler.content.urls import hash_key, host_of
-from crawler.policy.waste.checks import Checks
-from crawler.policy.waste.limits import broken_limit
-from crawler.policy.waste.memory import TextMemory
+from crawler.policy.waste.low_yield import DEMOTE_AFTER, Yields
 from crawler.policy.waste.mirrors import Mirror
-from crawler.policy.waste.patterns import ANY_TOKEN, patterns_of
-from crawler.policy.waste.reading import Reader, Reading
-from crawler.policy.waste.records import Detectors, Findings, Note, Verdict
-from crawler.policy.waste.rules import Reduced, Rules
+from crawler.policy.waste.novelty.seen_text import SeenText
+from crawler.policy.waste.novelty.tracker import Novelty, NoveltyTracker
+from crawler.policy.waste.parameters.equivalent_urls import EquivalentUrls
+from crawler.policy.waste.parameters.learned_rules import ParameterRules, ReducedUrl
+from crawler.policy.waste.parameters.spot_checks import SpotChecks
 from crawler.policy.waste.second_look import SecondLook
 from crawler.policy.waste.soft404 import NotFoundPage
-from crawler.policy.waste.twins import Twins
-from crawler.policy.waste.yields import DEMOTE_AFTER, Yields
-
-__all__ = ["Detectors", "Findings", "Note", "SiteJudge", "Verdict", "judge_url"]
+from crawler.policy.waste.url_limits import broken_limit
+from crawler.policy.waste.url_patterns import ANY_TOKEN, patterns_of
+from crawler.policy.waste.verdicts import Detectors, Findings, Note, Verdict
 
 _FORMAT = b"\x01"
 # A site's text takes up to 32 KB in the store, and most sites have a page or two.
 _PAGES_TO_SAVE_TEXT = 4
 # It is needed only for pages not yet seen, so a small site that has none left, and no sign of a trap, drops it.
 _PAGES_TO_KEEP_TEXT = 128
-_SUSPECT_BARREN_RUN = 5
-_SECOND_LOOK_AFTER = 5  # barren fetches; by the time that its word counts, it knows what the pages have in common
+_SUSPECT_LOW_YIELD_RUN = 5
+_SECOND_LOOK_AFTER = 5  # low-yield fetches; by the time that it decides, it knows what the pages have in common
 _GONE = (404, 410)
-_NO_RULES = Rules()
+_NO_RULES = ParameterRules()
 
 
-class _State(msgspec.Struct, array_like=True):
-    reader: Reader = msgspec.field(default_factory=Reader)
+class _JudgeState(msgspec.Struct, array_like=True):
+    tracker: NoveltyTracker = msgspec.field(default_factory=NoveltyTracker)
     yields: Yields = msgspec.field(default_factory=Yields)
-    rules: Rules = msgspec.field(default_factory=Rules)
-    twins: Twins = msgspec.field(default_factory=Twins)
-    checks: Checks = msgspec.field(default_factory=Checks)
+    rules: ParameterRules = msgspec.field(default_factory=ParameterRules)
+    equivalents: EquivalentUrls = msgspec.field(default_factory=EquivalentUrls)
+    checks: SpotChecks = msgspec.field(default_factory=SpotChecks)
     not_found: NotFoundPage = msgspec.field(default_factory=NotFoundPage)
     mirror: Mirror = msgspec.field(default_factory=Mirror)
     redirect_targets: list[int] = []
@@ -49,7 +47,7 @@ class _State(msgspec.Struct, array_like=True):
     second_look: SecondLook = msgspec.field(default_factory=SecondLook)
 
 
-_decode_state = msgspec.msgpack.Decoder(_State).decode
+_decode_state = msgspec.msgpack.Decoder(_JudgeState).decode
 
 
 def judge_url(url: str, detectors: Detectors) -> Verdict:
@@ -57,7 +55,7 @@ def judge_url(url: str, detectors: Detectors) -> Verdict:
     return _judge_alone(url, _NO_RULES.reduce(url, detectors), detectors)
 
 
-def _judge_alone(url: str, reduced: Reduced, detectors: Detectors) -> Verdict:
+def _judge_alone(url: str, reduced: ReducedUrl, detectors: Detectors) -> Verdict:
     if detectors.url_limits and (refusal := broken_limit(url, detectors.max_url_length)):
         return Verdict(hash_key(reduced.exact), refusal)
     return reduced.verdict()
@@ -79,9 +77,9 @@ class SiteJudge:
     def dump(self, *, drained: bool = False) -> bytes:
         """`drained` says that the site has no URL left to fetch."""
         state = self._state
-        is_done = drained and state.yields.longest_barren_run < _SUSPECT_BARREN_RUN
+        is_done = drained and state.yields.longest_low_yield_run < _SUSPECT_LOW_YIELD_RUN
         if state.pages < (_PAGES_TO_KEEP_TEXT if is_done else _PAGES_TO_SAVE_TEXT):
-            state = msgspec.structs.replace(state, reader=msgspec.structs.replace(state.reader, memory=TextMemory()))
+            state = msgspec.structs.replace(state, tracker=msgspec.structs.replace(state.tracker, memory=SeenText()))
         return _FORMAT + isal_zlib.compress(msgspec.msgpack.encode(state), 1)
 
     def judge(self, url: str) -> Verdict:
@@ -89,7 +87,7 @@ class SiteJudge:
         state = self._state
         reduced = state.rules.reduce(url, self.detectors)
         verdict = _judge_alone(url, reduced, self.detectors)
-        if (state.yields.failing or state.yields.sprawling) and self.detectors.low_yield and not verdict.refusal:
+        if (state.yields.failing or state.yields.growing) and self.detectors.low_yield and not verdict.refusal:
             verdict = state.yields.judge(reduced.exact, verdict)
         if verdict.variant:
             state.checks.count_link(verdict.variant[1])
@@ -112,21 +110,21 @@ class SiteJudge:
         state, findings = self._state, Findings()
         state.pages += 1
         reduced = state.rules.reduce(url, self.detectors)
-        fruitful = succeeded = 200 <= status < 300
+        novel = succeeded = 200 <= status < 300
         if succeeded and document is not None:
-            fruitful = self._read_page(reduced, document, findings)
-            if self.detectors.low_yield and (state.yields.failing or not fruitful) and "soft_404" not in findings.flags:
-                fruitful = self._look_again(reduced.exact, document, fruitful)
+            novel = self._read_page(reduced, document, findings)
+            if self.detectors.low_yield and (state.yields.failing or not novel) and "soft_404" not in findings.flags:
+                novel = self._look_again(reduced.exact, document, novel)
         # A server's bad hour says nothing about a pattern.
-        if self.detectors.low_yield and (succeeded or status in _GONE) and (fruitful or not again):
-            if fruitful:
-                state.yields.record_fruitful(reduced.exact, self._on_site(referrer), new_links, findings)
+        if self.detectors.low_yield and (succeeded or status in _GONE) and (novel or not again):
+            if novel:
+                state.yields.record_novel(reduced.exact, self._on_site(referrer), new_links, findings)
                 if sampled:
-                    state.yields.pardon_group(sampled, f"{url} is new", findings)
+                    state.yields.reset_group(sampled, f"{url} is new", findings)
             elif reduced.doubtful and state.expected_repeats:
                 state.expected_repeats -= 1
             elif not (reduced.doubtful and sampled == reduced.group):  # A rule's check should bring nothing new.
-                state.yields.record_barren(reduced.exact, findings)
+                state.yields.record_low_yield(reduced.exact, findings)
         if self.mirror_of:
             findings.flags.append("mirror")
         if findings.revive or findings.aliases:
@@ -141,13 +139,13 @@ class SiteJudge:
             return
         hashed = zlib.crc32(state.rules.reduce(target, self.detectors).short.encode())
         if hashed in state.redirect_targets:
-            state.yields.record_barren(source, Findings())
+            state.yields.record_low_yield(source, Findings())
         else:
             state.redirect_targets = [*state.redirect_targets[-7:], hashed]
 
     def read(self, document: Document) -> bytes | None:
         """The signature of a page that changed since the last visit. Nothing is learned from it."""
-        return self._state.reader.sign(document)
+        return self._state.tracker.sign(document)
 
     def flags_of(self, url: str, document: Document) -> list[str]:
         """For a page that changed since the last visit."""
@@ -173,47 +171,47 @@ class SiteJudge:
         """Take the near-duplicate index's answer for a page with a signature."""
         return self._state.mirror.observe(url, original_url) if self.detectors.mirrors else []
 
-    def _read_page(self, reduced: Reduced, document: Document, findings: Findings) -> bool:
+    def _read_page(self, reduced: ReducedUrl, document: Document, findings: Findings) -> bool:
         state = self._state
-        reading = state.reader.learn(reduced.exact, document)
-        if self.detectors.soft_404 and state.not_found.matches(reduced.exact, document, reading):
+        novelty = state.tracker.learn(reduced.exact, document)
+        if self.detectors.soft_404 and state.not_found.matches(reduced.exact, document, novelty):
             findings.flags.append("soft_404")
             if not state.not_found.reported:
                 state.not_found.reported = True
                 findings.notes.append(Note("soft_404", self.host, f"{reduced.exact} reads like a made-up URL's page"))
             return False
-        findings.sign = reading.sign
+        findings.sign = novelty.sign
         if self.detectors.spam:
-            findings.flags += spam_flags(document, reading.page.words)
-        if reduced.doubtful and state.checks.contradicts(reduced, reading):
+            findings.flags += spam_flags(document, novelty.shingles.words)
+        if reduced.doubtful and state.checks.contradicts(reduced, novelty):
             state.rules.withdraw(reduced, f"{reduced.exact} is a page of its own", findings)
             findings.aliases += [hash_key(reduced.exact), *state.checks.fetched_keys()]
         if self.detectors.session_ids and _has_variable_part(reduced.exact):
-            self._learn_rules(reduced, document, reading, findings)
-        return reading.fruitful
+            self._learn_rules(reduced, document, novelty, findings)
+        return novelty.novel
 
-    def _look_again(self, url: str, document: Document, fruitful: bool) -> bool:
-        look, run = self._state.second_look, self._state.yields.barren_run(url)
+    def _look_again(self, url: str, document: Document, novel: bool) -> bool:
+        look, run = self._state.second_look, self._state.yields.low_yield_run(url)
         if run < _SECOND_LOOK_AFTER:
-            return fruitful
+            return novel
         has_text, has_subject = look.has_new_text(url, document), look.has_new_subject(url, document)
-        return fruitful if run < DEMOTE_AFTER else (fruitful and has_text) or has_subject
+        return novel if run < DEMOTE_AFTER else (novel and has_text) or has_subject
 
-    def _learn_rules(self, reduced: Reduced, document: Document, reading: Reading, findings: Findings) -> None:
+    def _learn_rules(self, reduced: ReducedUrl, document: Document, novelty: Novelty, findings: Findings) -> None:
         state = self._state
-        found = state.twins.add(reduced.exact, document, reading)
+        found = state.equivalents.add(reduced.exact, document, novelty)
         if found is None:
             return
-        original, twin, differing = found
+        original, repeat, differing = found
         differing -= {*reduced.doubtful, *self.detectors.keep_parameters}
-        if notes := state.rules.add_evidence(original, twin, differing, state.twins.pages):
+        if notes := state.rules.add_evidence(original, repeat, differing, state.equivalents.pages):
             findings.notes += notes
-            # The twins were what made their patterns look barren.
-            state.yields.pardon_all(f"a rule was learned for {notes[0].subject}", findings)
-            state.expected_repeats = state.twins.forgotten
-            fetched = [(state.rules.reduce(page.url, self.detectors), page.marks) for page in state.twins.pages]
-            for earlier, marks in fetched:
-                state.checks.remember(earlier, marks)
+            # The repeats were what gave their patterns a low yield.
+            state.yields.reset_all(f"a rule was learned for {notes[0].subject}", findings)
+            state.expected_repeats = state.equivalents.forgotten
+            fetched = [(state.rules.reduce(page.url, self.detectors), page.sketch) for page in state.equivalents.pages]
+            for earlier, sketch in fetched:
+                state.checks.remember(earlier, sketch)
             findings.aliases += {hash_key(page.short) for page in (reduced, *(earlier for earlier, _ in fetched))}
 
     def _on_site(self, referrer: str | None) -> str | None:
@@ -226,11 +224,11 @@ def _has_variable_part(url: str) -> bool:
     return "=" in url or "?" in url or ANY_TOKEN in patterns_of(url).exact
 
 
-def _load(saved: bytes | None) -> _State:
+def _load(saved: bytes | None) -> _JudgeState:
     """State that is damaged, or in another format, is learned afresh."""
     if saved and saved.startswith(_FORMAT):
         try:
             return _decode_state(isal_zlib.decompress(saved[1:]))
         except (isal_zlib.error, msgspec.DecodeError):  # type: ignore[misc]
             pass
-    return _State()
+    return _JudgeState()

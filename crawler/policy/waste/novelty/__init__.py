@@ -1,0 +1,1 @@
+"""Whether a page shows any text that is new to its site."""
