@@ -83,7 +83,7 @@ class FieldsSpider(Spider):
         self._background = Background(Extractor((), checked("-a extract", extract, text)))
         assert self._background.extractor.rules
         self._rules = self._background.extractor.rules
-        self._records = Records.open(checked("-a records", records, text), self._rules.names, url_column)
+        self._records = InputTable.open(checked("-a records", records, text), self._rules.names, url_column)
         # This also finds a bad row before anything is fetched.
         self._sizes = Counter(self._is_open(search) for search in self._searches())
         if not self._sizes:

@@ -211,7 +211,7 @@ FAULTY_SETTINGS = """
 from crawler.settings import *
 from crawler.content.changes import snapshot as changes
 
-changes.find_margins = None
+changes.find_side_boxes = None
 """
 
 

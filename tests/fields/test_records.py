@@ -1,14 +1,14 @@
 import pytest
 
 from crawler.errors import InputError
-from crawler.inputs.table import Records
+from crawler.inputs.table import InputTable
 
 
 @pytest.fixture
 def read(tmp_path):
     def read(content, url_column=""):
         (tmp_path / "records.csv").write_bytes(content.encode() if isinstance(content, str) else content)
-        records = Records.open(str(tmp_path / "records.csv"), ["email"], url_column)
+        records = InputTable.open(str(tmp_path / "records.csv"), ["email"], url_column)
         return records.url_column, list(records)
 
     return read

@@ -10,7 +10,7 @@ from crawler.config import Config
 from crawler.config.defaults import apply_defaults
 from crawler.content.urls import host_of
 from crawler.frontier.state.stored import unpack_past
-from crawler.policy.waste.site import Detectors, judge_url
+from crawler.policy.waste import Detectors, judge_url
 from crawler.store.opening import open_store
 
 

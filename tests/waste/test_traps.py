@@ -83,7 +83,7 @@ class Pipeline:
 """
 
 
-def test_pages_that_are_fetched_again_unacknowledged_do_not_count_as_barren(cli, web):
+def test_pages_that_are_fetched_again_unacknowledged_do_not_count_as_low_yield(cli, web):
     (cli.folder / "interrupting.py").write_text(INTERRUPTING)
     site = web.site({"/": page("home", "/p/0"), "/p/0": page(0, "/p/1"), "/p/1": page(1)})
     run = cli.crawl(site.url(), ITEM_PIPELINES={"interrupting.Pipeline": 1})
