@@ -40,12 +40,16 @@ _FEED_DATES = ("updated", "atom:updated", "pubdate", "dc:date", "published")
 
 @dataclass(slots=True)
 class SitemapEntry:
+    """A URL that a sitemap or a feed lists."""
+
     url: str
     lastmod: float | None = None  # Seconds since the epoch.
 
 
 @dataclass(slots=True)
 class Sitemap:
+    """A parsed sitemap, sitemap index or feed."""
+
     kind: SitemapKind
     entries: list[SitemapEntry]
 

@@ -14,7 +14,10 @@ _SAMPLE_ROWS = 100
 
 @dataclass(frozen=True, slots=True)
 class InputTable:
-    """Read again from the file on each pass, so that its size does not matter."""
+    """The user's table of records to complete.
+
+    Read again from the file on each pass, so that its size does not matter.
+    """
 
     path: str
     columns: tuple[str, ...]

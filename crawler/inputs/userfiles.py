@@ -46,7 +46,7 @@ codecs.register_error("crawler.windows-1252", _read_as_windows_1252)
 
 
 class _GzipFile(gzip.GzipFile):
-    """Also closes the file that it reads from."""
+    """Reads gzip from an open file. Also closes the file that it reads from."""
 
     def close(self) -> None:
         source = self.fileobj

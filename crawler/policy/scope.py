@@ -17,6 +17,8 @@ _REGEX_SIGNS = re.compile(r"[*^$|\\(\[{]")
 
 
 class ScopeOptions(msgspec.Struct, frozen=True):
+    """The user's choice of scope, as it is stored with the crawl."""
+
     mode: str = "site"
     allow: tuple[str, ...] = ()
     deny: tuple[str, ...] = ()
@@ -39,6 +41,8 @@ class _Patterns:
 
 
 class Scope:
+    """Decides whether a URL belongs to the crawl, from its seeds and the user's options."""
+
     def __init__(self, options: ScopeOptions) -> None:
         # Hashes, since a crawl may have millions of seed hosts.
         self._roots: set[int] = set()

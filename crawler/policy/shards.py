@@ -34,6 +34,8 @@ def tld_of(host: str) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Shard:
+    """One of several crawls that divide the web between them, and the rule by which they do."""
+
     number: int  # from 1
     count: int
     by: str = "domain"

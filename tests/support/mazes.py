@@ -17,6 +17,8 @@ Serve = Callable[[str, dict[str, str], random.Random], Served]
 
 
 class Maze(NamedTuple):
+    """A generated site, with how many real pages it has and how many fetches may be wasted on it."""
+
     real_pages: int
     allowed_waste: int
     serve: Serve

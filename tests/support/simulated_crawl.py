@@ -15,6 +15,8 @@ MAX_PARKED_A_GROUP = 1000
 
 
 class Reply(NamedTuple):
+    """What a simulated site answers."""
+
     body: str = ""
     status: int = 200
     location: str = ""
@@ -24,6 +26,8 @@ Site = Callable[[str], Reply]
 
 
 class QueuedUrl(NamedTuple):
+    """A URL that waits in the simulated frontier."""
+
     url: str
     key: int
     referrer: str | None
@@ -32,9 +36,11 @@ class QueuedUrl(NamedTuple):
 
 @dataclass
 class SimulatedCrawl:
+    """Crawls a function that stands for a site, and records what was fetched and learned."""
+
     site: Site
     detectors: Detectors = field(default_factory=Detectors)
-    reload: bool = False  # save and load the judge after each batch, as when the site changes hands
+    reload: bool = False  # save and load the judge after each batch, as when another worker leases the site
 
     def __post_init__(self) -> None:
         self.judge = SiteJudge("site.test", self.detectors, None)

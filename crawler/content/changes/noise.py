@@ -34,6 +34,8 @@ _TO_SHAPE = bytes.maketrans(b"123456789\v", b"000000000 ").lower()
 
 
 class _NoiseRule(NamedTuple):
+    """A pattern for one kind of noise, and the cues that say where to try it."""
+
     cues: list[bytes]  # the pattern is tried only near one of these, since searching for a literal is far cheaper
     source: bytes
 

@@ -31,6 +31,8 @@ _LAYOUT = struct.Struct(f"<BI{SKETCH_SIZE}H")
 
 
 class SideBox(NamedTuple):
+    """What is remembered of a box beside a page's text, to tell whether it rotates."""
+
     replacements: int  # how many times running
     digest: int
     sketch: tuple[int, ...]  # the lowest hashes of its pairs of words

@@ -23,6 +23,8 @@ _CORE_BYTES = 17
 
 @dataclass(frozen=True, slots=True)
 class Snapshot:
+    """What one version of a page is compared with the next by."""
+
     content_hash: str
     state: bytes  # to be stored, and given to compare() after the next visit
 

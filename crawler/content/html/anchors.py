@@ -10,7 +10,7 @@ MAX_ANCHOR_CHARS = 200
 
 
 class Anchors(NamedTuple):
-    """Each in the page's order."""
+    """A page's links as written, each group in the page's order."""
 
     followed: dict[str, None]
     refused: dict[str, None]  # by rel=nofollow

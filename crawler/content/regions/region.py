@@ -9,6 +9,8 @@ BREAK = "\v"
 
 
 class Region:
+    """An element, less the elements that were cut from it."""
+
     def __init__(self, root: LexborNode, without: Iterable[LexborNode] = ()) -> None:
         self.root = root
         self.cuts: dict[int, LexborNode] = {}

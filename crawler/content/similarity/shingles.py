@@ -42,7 +42,10 @@ for _first, _last, _kind in (
 
 
 class Words(NamedTuple):
-    """Each array has one entry a word. In scripts without spaces each character is a word."""
+    """A text's words, as arrays.
+
+    Each array has one entry a word. In scripts without spaces each character is a word.
+    """
 
     hashes: Hashes
     has_digit: Mask
@@ -53,7 +56,9 @@ class Words(NamedTuple):
 
 
 class Shingles(NamedTuple):
-    """`hashes` has an entry for each word, of which `whole` marks those that begin a shingle.
+    """A text's shingles and chunks, as hashes.
+
+    `hashes` has an entry for each word, of which `whole` marks those that begin a shingle.
 
     Chunks are runs of about 16 shingles. They are cut where the text itself says, so the same passage gives the same
     chunks wherever it stands.

@@ -27,7 +27,10 @@ def require_scipy(purpose: str) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """Nodes are the fetched pages and all that they link to. Every score array is in the order of `keys`."""
+    """The links between pages, as arrays.
+
+    Nodes are the fetched pages and all that they link to. Every score array is in the order of `keys`.
+    """
 
     keys: Keys  # sorted
     sources: NDArray[np.int32]  # link i goes from node sources[i] to node targets[i]

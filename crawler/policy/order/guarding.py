@@ -13,6 +13,8 @@ logger = logging.getLogger(__name__)
 
 
 class _Guard:
+    """Wraps a user's strategy, to check its scores and catch its exceptions."""
+
     def __init__(self, name: str, strategy: Strategy) -> None:
         self._name, self._score_links, self._rescore = name, strategy.score_links, strategy.rescore
         self._reported: set[str] = set()

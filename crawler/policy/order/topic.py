@@ -31,6 +31,8 @@ def _pattern(word: str) -> re.Pattern[str]:
 
 
 class Topic:
+    """The words that a focused crawl looks for, in any of their common forms."""
+
     def __init__(self, phrase: str) -> None:
         terms = words_of(phrase) or _WORD.findall(phrase.lower())
         self._terms = [_pattern(term) for term in terms[:MAX_TERMS]]

@@ -18,7 +18,7 @@ EARLIEST_LASTMOD = 788_918_400.0  # 1995: anything older is a default such as th
 
 @dataclass(frozen=True, slots=True)
 class Intervals:
-    """In seconds."""
+    """The first, shortest and longest time between visits to a page, in seconds."""
 
     initial: float
     minimum: float
@@ -29,7 +29,7 @@ class Intervals:
 
 
 class History(msgspec.Struct, array_like=True, omit_defaults=True):
-    """Stored by position: add fields only at the end, with defaults."""
+    """What a page's visits have shown so far. Stored by position: add fields only at the end, with defaults."""
 
     interval: float = 0.0  # the seconds last planned
     visits: int = 0

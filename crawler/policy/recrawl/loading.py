@@ -14,7 +14,10 @@ POLICIES: dict[str, type] = {"adaptive": Adaptive, "optimal": Optimal}
 
 
 class Policy(Protocol):
-    """A policy that needs crawl-wide figures may also have take_tallies, use_totals and forget, as Optimal does."""
+    """Plans when a page is visited again.
+
+    A policy that needs crawl-wide figures may also have take_tallies, use_totals and forget, as Optimal does.
+    """
 
     def plan(self, history: History, visit: Visit) -> float:
         """The seconds to the next visit."""

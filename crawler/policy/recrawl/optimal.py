@@ -50,6 +50,8 @@ def _demand(log_rate: float, spread_steps: float, weight: float, minimum: float,
 
 
 class Optimal:
+    """The recrawl policy that shares a daily budget of fetches among all pages."""
+
     def __init__(self, budget_per_day: float) -> None:
         self.budget_per_day = budget_per_day
         self._totals = np.zeros(len(_LOG_PRICES))  # includes this worker's tallies

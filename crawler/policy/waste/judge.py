@@ -34,6 +34,8 @@ _NO_RULES = ParameterRules()
 
 
 class _JudgeState(msgspec.Struct, array_like=True):
+    """All that a SiteJudge saves. It and its parts are stored by position: add fields only at the end."""
+
     tracker: NoveltyTracker = msgspec.field(default_factory=NoveltyTracker)
     yields: Yields = msgspec.field(default_factory=Yields)
     rules: ParameterRules = msgspec.field(default_factory=ParameterRules)
@@ -62,7 +64,10 @@ def _judge_alone(url: str, reduced: ReducedUrl, detectors: Detectors) -> Verdict
 
 
 class SiteJudge:
-    """One for each leased site. `version` grows whenever `judge` may give another key or stop refusing something."""
+    """Judges one leased site's URLs, and learns from its pages which fetches are wasted.
+
+    `version` grows whenever `judge` may give another key or stop refusing something.
+    """
 
     def __init__(self, host: str, detectors: Detectors, saved: bytes | None = None) -> None:
         self.host = host

@@ -26,6 +26,8 @@ _GROWING_BACKLOG = 50
 
 
 class PatternYield(msgspec.Struct, array_like=True, gc=False):
+    """How often the URLs of one pattern have brought something new."""
+
     fetches: int = 0
     novel: int = 0
     low_yield_run: int = 0
@@ -45,6 +47,8 @@ class PatternYield(msgspec.Struct, array_like=True, gc=False):
 
 
 class Yields(msgspec.Struct, array_like=True):
+    """The yield of each of a site's URL patterns, and which are demoted or parked for it."""
+
     tallies: dict[str, PatternYield] = {}  # least recently fetched first
     failing: set[str] = set()
     growing: set[str] = set()
@@ -156,7 +160,7 @@ class Yields(msgspec.Struct, array_like=True):
         self.failing.discard(pattern)
 
     def _measure_growth(self, url: str, patterns: Patterns, new_links: Sequence[str]) -> None:
-        """A pattern that gains links faster than they are fetched may be endless, so the rest of the site goes first."""
+        """A pattern whose links outrun its fetches may be endless, so the rest of the site goes first."""
         # A few links, evenly spread, stand for them all.
         step, origin = len(new_links) // 4 + 1, origin_of(url)
         linked = [patterns_of(link) for link in new_links[self.pages % step :: step] if link.startswith(origin)]

@@ -13,6 +13,8 @@ _COPIES_TO_REMAIN = 4
 
 
 class Mirror(msgspec.Struct, array_like=True):
+    """Tracks whether a site's recent pages are copies of another host's."""
+
     of: str | None = None
     sources: list[str] = []  # for each recent page, the host that had it first, or ""
 

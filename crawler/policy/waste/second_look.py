@@ -27,7 +27,10 @@ _SALT_NAMES, _SALT_DATA = np.uint32(0x2545F491), np.uint32(0x9FB21C65)
 
 
 class SecondLook(msgspec.Struct, array_like=True):
-    """Its memory holds only such pages, so the long articles between two samples cannot make it forget them."""
+    """Looks for anything new on the pages of a failing pattern.
+
+    Its memory holds only such pages, so the long articles between two samples cannot make it forget them.
+    """
 
     tracker: NoveltyTracker = msgspec.field(default_factory=NoveltyTracker)
 

@@ -20,6 +20,8 @@ _NOT_FOUND = re.compile(r"\b404\b|not found|nicht gefunden|introuvable|no encont
 
 
 class NotFoundPage(msgspec.Struct, array_like=True):
+    """Learns what a site's "not found" page looks like, and recognises it."""
+
     looks: list[tuple[int, int]] = []  # hashes of the words and of the path of recent pages with nothing new
     wanted: bool = False
     probes: int = 0

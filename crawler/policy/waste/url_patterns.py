@@ -21,7 +21,10 @@ _SCRIPTS = (".php", ".asp", ".aspx", ".jsp", ".cfm", ".cgi", ".pl", ".do", ".act
 
 
 class Patterns(NamedTuple):
-    """For /shop/2026/shoes?size=9 these are /shop/#/shoes?size, /shop/#/*?size and /shop/**?"""
+    """The three patterns that a URL falls under, narrowest first.
+
+    For /shop/2026/shoes?size=9 these are /shop/#/shoes?size, /shop/#/*?size and /shop/**?
+    """
 
     exact: str
     siblings: str

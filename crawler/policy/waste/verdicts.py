@@ -27,7 +27,9 @@ class Detectors:
 
 
 class Verdict(NamedTuple):
-    """A refusal without a group is final. With one, the URL is parked in that group.
+    """What to do with a URL: its key, and whether it is refused or demoted.
+
+    A refusal without a group is final. With one, the URL is parked in that group.
 
     `variant` is set when a doubtful rule changed the key: the URL is queued under `key`, and also parked under the
     variant's exact key and group, so that withdrawing the rule loses no page.
@@ -41,6 +43,8 @@ class Verdict(NamedTuple):
 
 
 class Note(NamedTuple):
+    """Something that was learned about a site, for the log and the operator."""
+
     kind: Literal["rule", "withdrawn", "parked", "revived", "soft_404", "mirror"]
     subject: str
     evidence: str
@@ -48,6 +52,8 @@ class Note(NamedTuple):
 
 @dataclass(slots=True)
 class Findings:
+    """What follows from one fetched page, for the caller to act on."""
+
     sign: Callable[[], bytes | None] = lambda: None  # the costliest part, so the caller chooses when
     flags: list[str] = field(default_factory=list)
     revive: list[int] = field(default_factory=list)  # groups whose URLs all go back to the queue

@@ -14,7 +14,10 @@ _BITS = (1 << (_CHOICES >> 27)) | (1 << ((_CHOICES >> 22) & 31)) | (1 << ((_CHOI
 
 
 class SeenText(msgspec.Struct, array_like=True):
-    """Two generations of a Bloom filter. What keeps turning up is carried into the newer one."""
+    """The hashes of the text that a site has shown lately.
+
+    Two generations of a Bloom filter. What keeps turning up is carried into the newer one.
+    """
 
     newer: bytearray = msgspec.field(default_factory=bytearray)
     older: bytes = b""

@@ -11,6 +11,8 @@ _MAX_CHUNKS_A_PAGE = 512
 
 
 class Template(msgspec.Struct, array_like=True):
+    """The chunks of text that a site's pages share, and those that may prove to be shared."""
+
     chunks: bytes = b""  # sorted
     candidates: bytes = b""  # the other chunks of the last few different pages, oldest first
     pages: int = 0

@@ -25,6 +25,8 @@ _THROWAWAY_IMAGE = re.compile(r"captcha|beacon|\b(?:pixel|counter|track(?:ing)?)
 
 
 class Novelty(NamedTuple):
+    """Which of a page's text is its own, and which is new to its site."""
+
     shingles: Shingles
     own: Mask  # the chunks outside the template
     unseen: Mask  # the chunks that the site had not shown
@@ -42,6 +44,8 @@ class Novelty(NamedTuple):
 
 
 class NoveltyTracker(msgspec.Struct, array_like=True):
+    """Compares each page with the text and the template that its site has shown so far."""
+
     memory: SeenText = msgspec.field(default_factory=SeenText)
     template: Template = msgspec.field(default_factory=Template)
     # The first pages are signed with their boilerplate. Their later copies must be given the same signatures.

@@ -25,6 +25,8 @@ _SUBSTANTIAL_WORDS = 30
 
 
 class RecentPage(msgspec.Struct, array_like=True, gc=False):
+    """Enough of a fetched page to know it again under another URL."""
+
     url: str
     sketch: list[int]
     words: int
@@ -52,6 +54,8 @@ def matches_sketch(own: set[int], sketch: list[int]) -> bool:
 
 
 class EquivalentUrls(msgspec.Struct, array_like=True):
+    """Finds pages that a site has served under more than one URL."""
+
     pages: list[RecentPage] = []
     # Links are slow to read, so that is done only on a site's first pages, and for a while after a repeated page.
     watch_pages: int = _LONG_LIVED_PAGES

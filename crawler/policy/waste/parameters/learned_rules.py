@@ -19,6 +19,8 @@ _MAX_EXCEPTIONS = 256
 
 
 class ReducedUrl(NamedTuple):
+    """A URL without the parts that are left out of its key."""
+
     exact: str  # without what is certain
     short: str  # without the doubtful parts as well
     doubtful: tuple[str, ...] = ()
@@ -38,7 +40,10 @@ class ReducedUrl(NamedTuple):
 
 
 class ParameterRule(msgspec.Struct, array_like=True):
-    """The evidence against one part. The rule holds in `scopes`, which stays empty until there is enough."""
+    """A rule for leaving one part of a URL out of its key.
+
+    It holds in `scopes`, which stays empty until there is enough evidence.
+    """
 
     pages: dict[int, str] = {}  # the scope of each different page that came under two values
     only_tokens: bool = True
@@ -49,6 +54,8 @@ class ParameterRule(msgspec.Struct, array_like=True):
 
 
 class ParameterRules(msgspec.Struct, array_like=True):
+    """A site's rules for leaving parts of URLs out of their keys, and the exceptions to them."""
+
     learned: dict[str, ParameterRule] = {}
     candidates: dict[str, ParameterRule] = {}
     exceptions: list[tuple[str, str]] = []  # a part, and a scope in which it proved to matter

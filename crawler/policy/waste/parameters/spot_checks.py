@@ -21,6 +21,8 @@ _RECORD = struct.Struct(f"<IQ{SKETCH_SIZE}H")  # a hash of the short URL, the ex
 
 
 class CheckSchedule(msgspec.Struct, array_like=True, gc=False):
+    """When the URLs that one rule collapsed are next sampled."""
+
     links: int = 0
     check_at_links: int = _FIRST_CHECK_AFTER_LINKS
     last_checks: int = _LAST_CHECKS
@@ -28,6 +30,8 @@ class CheckSchedule(msgspec.Struct, array_like=True, gc=False):
 
 
 class SpotChecks(msgspec.Struct, array_like=True):
+    """Samples the URLs that doubtful rules collapsed, to catch a rule that loses pages."""
+
     schedules: dict[int, CheckSchedule] = {}
     pages: bytes = b""
     confirmations: int = 0
