@@ -107,7 +107,8 @@ def _sitemap_entries(text: str, base: str) -> Iterator[SitemapEntry]:
             entry = lastmod = None
         elif value and (name == "loc" or (name[0] != "/" and value.startswith("http"))):
             url = resolve(base, value, keep_routes=True)
-            entry, lastmod = SitemapEntry(url, lastmod) if url else None, None
+            entry = SitemapEntry(url, lastmod) if url else None
+            lastmod = None
             if entry:
                 yield entry  # Its date may still follow, and is then filled in.
 
@@ -119,7 +120,8 @@ def _feed_entries(text: str, base: str) -> Iterator[SitemapEntry]:
         if name in ("item", "entry", "/item", "/entry"):
             if item and (entry := _feed_entry(item, base)):
                 yield entry
-            item, in_source = None if name[0] == "/" else {"base": _attributes(attributes).get("xml:base", "")}, False
+            item = None if name.startswith("/") else {"base": _attributes(attributes).get("xml:base", "")}
+            in_source = False
         elif name == "feed":
             base = resolve(base, _attributes(attributes).get("xml:base", "")) or base
         elif name in ("source", "/source"):

@@ -41,7 +41,9 @@ def kind_of(content_type: str, body: bytes) -> Format:
     if declared in _HTML_TYPES or (is_markup and (root_name(head) in _HTML_ROOTS or b"<!doctype html" in head[:512])):
         return "html"
     if "/" not in declared or declared in _VAGUE_TYPES:
-        return "html" if _HTML_TAG.search(head) else "text" if head and not is_markup else "other"
+        if _HTML_TAG.search(head):
+            return "html"
+        return "text" if head and not is_markup else "other"
     return "text" if declared.startswith("text/") and declared not in _CODE_TYPES else "other"
 
 

@@ -125,7 +125,8 @@ def _conceals(style: bytes) -> bool:
 
 def _sends_elsewhere(document: Document) -> bool:
     """Whether a browser leaves for another domain before anyone could read the page."""
-    target, ends = None, document.html[:_END_BYTES] + document.html[-_END_BYTES:]
+    target = None
+    ends = document.html[:_END_BYTES] + document.html[-_END_BYTES:]
     if document.refresh and document.refresh.seconds <= MAX_DOORWAY_SECONDS:
         target = document.refresh.url
     elif found := _SCRIPT_REDIRECT.search(ends):

@@ -131,7 +131,11 @@ def split_rows(lines: Iterator[str], delimiter: str | None) -> Iterator[tuple[in
     """`read_rows` for lines whose delimiter is known."""
     numbered = enumerate(lines, 1)
     put_back: list[tuple[int, str]] = []
-    while item := put_back.pop() if put_back else next(numbered, None):
+
+    def next_line() -> tuple[int, str] | None:
+        return put_back.pop() if put_back else next(numbered, None)
+
+    while item := next_line():
         number, line = item
         if is_comment(line, delimiter) or (number == 1 and _SEPARATOR_LINE.match(line)):
             continue
@@ -140,7 +144,8 @@ def split_rows(lines: Iterator[str], delimiter: str | None) -> Iterator[tuple[in
         else:
             more: list[tuple[int, str]] = []
             while delimiter and _ends_in_quotes(line, delimiter) and len(more) < _SAMPLE_LINES:
-                if not (following := put_back.pop() if put_back else next(numbered, None)):
+                following = next_line()
+                if following is None:
                     break
                 more.append(following)
                 line += following[1]

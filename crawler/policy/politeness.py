@@ -26,7 +26,8 @@ def backoff(failures: int) -> float:
 
 def is_down(config: SiteConfig, failures: int, *, answered: bool) -> bool:
     """A server that answers gets a few more tries: the fault may lie with some of its pages alone."""
-    return failures > config.retry_times + 3 * answered
+    extra_tries = 3 if answered else 0
+    return failures > config.retry_times + extra_tries
 
 
 def retry_after(header: bytes | None, date_header: bytes | None, now: float) -> float:
@@ -36,7 +37,8 @@ def retry_after(header: bytes | None, date_header: bytes | None, now: float) -> 
         seconds = float(value)
     except ValueError:
         until = _http_date(value)
-        seconds = 0.0 if until is None else until - (_http_date((date_header or b"").decode("latin-1")) or now)
+        server_now = _http_date((date_header or b"").decode("latin-1")) or now
+        seconds = 0.0 if until is None else until - server_now
     return min(seconds, MAX_RETRY_AFTER_SECONDS) if seconds > 0 else 0.0
 
 

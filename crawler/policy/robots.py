@@ -41,8 +41,8 @@ class Robots:
         lines = list(_read_lines(body))
         ours = _group_for(lines, _product_token(token))
         sitemaps = list(dict.fromkeys(value for name, value in lines if name == "sitemap" and value))[:MAX_SITEMAPS]
-        delays = [delay for name, value in ours if name == "delay" and (delay := _seconds(value)) is not None]
-        crawl_delay = max(delays, default=None)
+        delays = [_seconds(value) for name, value in ours if name == "delay"]
+        crawl_delay = max((delay for delay in delays if delay is not None), default=None)
         rules = list(dict.fromkeys(f"{name}:{value}" for name, value in ours if name != "delay" and value))
         if not any(rule.startswith("disallow") for rule in rules):
             rules = []
@@ -66,7 +66,8 @@ def _read_lines(body: bytes) -> Iterator[tuple[str, str]]:
         # Half a rule would mean something else.
         body = body[: max_bytes + 1]
         body = body[: max(body.rfind(b"\n"), body.rfind(b"\r"), 0)]
-    if wide := "utf-16" if body.startswith((b"\xff\xfe", b"\xfe\xff")) else utf16_without_mark(body):
+    wide = "utf-16" if body.startswith((b"\xff\xfe", b"\xfe\xff")) else utf16_without_mark(body)
+    if wide:
         body = body.decode(wide, "replace").encode()
     for raw in body.lstrip(codecs.BOM_UTF8).splitlines():
         # Pasted rules have no-break spaces.

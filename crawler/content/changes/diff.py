@@ -103,4 +103,8 @@ def _excerpt(line: str, start: int, end: int) -> str:
     if last < len(line) and (space := line.rfind(" ", last - CONTEXT_CHARS // 2, last)) > 0:
         last = space
     text = "".join(char if char.isprintable() else " " for char in line[first:last]).strip()
-    return text and f"{'…' * (first > 0)}{text}{'…' * (last < len(line))}"
+    if not text:
+        return ""
+    opening = "…" if first > 0 else ""
+    ending = "…" if last < len(line) else ""
+    return opening + text + ending

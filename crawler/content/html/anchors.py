@@ -18,7 +18,8 @@ class Anchors(NamedTuple):
 
 
 def read_anchors(nodes: list[LexborNode], *, with_text: bool) -> Anchors:
-    followed, refused, texts = anchors = Anchors({}, {}, {})
+    anchors = Anchors({}, {}, {})
+    followed, refused, texts = anchors
     for node in nodes:
         attributes = node.attributes
         href = attributes.get("href") or (node.tag in ("frame", "iframe") and attributes.get("src"))

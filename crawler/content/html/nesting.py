@@ -83,7 +83,8 @@ def _is_costly(html: bytes) -> bool:
             elif name == b"table":
                 formatting.end_cell(len(stack) + 1)
         elif name in NEVER_NESTED:
-            root_tags += name in ROOTS and not is_end and len(attributes) > 1
+            if name in ROOTS and not is_end and len(attributes) > 1:
+                root_tags += 1
             if root_tags > MAX_ROOT_TAGS:
                 return True
         elif name in TABLE_PARTS:
@@ -134,7 +135,8 @@ def _close(stack: list[bytes], names: tuple[bytes, ...], barriers: frozenset[byt
     """Pop the stack down to one of `names`, unless a barrier, or very much else, stands in the way."""
     for index in range(len(stack) - 1, max(-1, len(stack) - 33), -1):
         if stack[index] in names:
-            del stack[index + keep :]
+            first_closed = index + 1 if keep else index
+            del stack[first_closed:]
             return True
         if stack[index] in barriers:
             break

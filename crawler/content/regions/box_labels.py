@@ -42,9 +42,11 @@ def labelled_boxes(region: Region) -> list[LexborNode]:
         return []
     boxes: list[LexborNode] = []
     for node in islice(region.root.traverse(), 1, MAX_ELEMENTS):
-        if not _is_line(node) or not (
-            match := _label_or_noise((text := node.text(separator=" ").strip())[:MAX_PADDED_CHARS])
-        ):
+        if not _is_line(node):
+            continue
+        text = node.text(separator=" ").strip()
+        match = _label_or_noise(text[:MAX_PADDED_CHARS])
+        if not match:
             continue
         if match["label"] and len(text) <= len(match["label"]) + 3:
             boxes += _box_under(node, region.root)

@@ -22,9 +22,8 @@ _PRICE = re.compile(r"[$€£¥]\s?\d|\d\s?(?:[€£]|USD|EUR|GBP)")
 
 
 def content_of(body: LexborNode, elements: Elements, ignored: list[LexborNode]) -> Region:
-    region = Region(
-        next(filter(Inside(body), elements["main"]), None) or body.css_first("[role=main]") or body, ignored
-    )
+    main = next(filter(Inside(body), elements["main"]), None) or body.css_first("[role=main]")
+    region = Region(main or body, ignored)
     if len(region.text()) < MIN_MAIN_CHARS and len(region.text().strip()) < MIN_MAIN_SHARE * len(body.text()):
         region = Region(body, ignored)
     limit = MAX_BOX_SHARE * len(region.text())

@@ -61,12 +61,13 @@ class Inside:
         self._known = {root.mem_id: True}
 
     def __call__(self, node: LexborNode) -> bool:
-        known, path, ancestor = self._known, [], node.parent
-        while ancestor is not None and (identity := ancestor.mem_id) not in known:
-            path.append(identity)
+        path = []
+        ancestor = node.parent
+        while ancestor is not None and ancestor.mem_id not in self._known:
+            path.append(ancestor.mem_id)
             ancestor = ancestor.parent
-        is_inside = ancestor is not None and known[identity]
-        known.update(dict.fromkeys(path, is_inside))
+        is_inside = ancestor is not None and self._known[ancestor.mem_id]
+        self._known.update(dict.fromkeys(path, is_inside))
         return is_inside
 
 

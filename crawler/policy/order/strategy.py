@@ -53,4 +53,5 @@ def lone_link_score(strategy: Strategy, url: str, depth: int, referrer: str, seq
     if not depth:
         return strategy.seed_score
     source = Source(referrer, depth - 1, sequence=sequence, link_count=TYPICAL_LINKS)
-    return strategy.score_links(source, [url], [""] * strategy.needs_anchors)[0]
+    anchors = [""] if strategy.needs_anchors else []
+    return strategy.score_links(source, [url], anchors)[0]

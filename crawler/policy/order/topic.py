@@ -25,8 +25,13 @@ def _pattern(word: str) -> re.Pattern[str]:
     """Matches the word with any common English ending. The literal comes first, which makes the search fast."""
     if _UNSPACED.search(word):
         return re.compile(word)
-    stem = match[1] if (match := _STEM.fullmatch(word)) else word
-    endings = _ENDINGS if match else "s|ists?|istic" if len(word) > 2 else ""
+    match = _STEM.fullmatch(word)
+    if match:
+        stem, endings = match[1], _ENDINGS
+    elif len(word) > 2:
+        stem, endings = word, "s|ists?|istic"
+    else:
+        stem, endings = word, ""
     return re.compile(rf"{stem}(?<![^\W_]{stem})(?:{endings})?(?![^\W_])")
 
 
@@ -51,7 +56,10 @@ class Topic:
         half = 1.5 + 0.5 * len(text) / TYPICAL_CHARS
         total = 0.0
         for term in self._terms:
-            mentions = len(term.findall(text)) + 2 * bool(term.search(text, 0, OPENING_CHARS))
-            mentions += 2 * bool(term.search(title))
+            mentions = len(term.findall(text))
+            if term.search(text, 0, OPENING_CHARS):
+                mentions += 2
+            if term.search(title):
+                mentions += 2
             total += mentions**2 / (mentions**2 + half**2)
         return total / len(self._terms)

@@ -61,7 +61,7 @@ def record(history: History, visit: Visit) -> None:
     history.visits += 1
     if visit.changed is None:
         return
-    found_links = visit.changed and visit.new_links > 0
+    found_links = 1.0 if visit.changed and visit.new_links > 0 else 0.0
     history.link_yield = LINK_MEMORY * history.link_yield + (1 - LINK_MEMORY) * found_links
     elapsed = max(visit.elapsed, 0.001)
     if not visit.changed:

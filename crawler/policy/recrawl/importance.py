@@ -42,7 +42,10 @@ def read_importance(path: FilePath) -> dict[str, float]:
         if not urls or count.lower() in _NO_COUNT:
             continue
         number = _number(count)
-        if number is None or (len(cells) > max(len(headings), 2) == columns[1] + 1 and cells[-1].isdigit()):
+        # An unquoted 1,234 in the last column spills into a cell of its own.
+        width = max(len(headings), 2)
+        has_spilled = columns[1] == width - 1 and len(cells) > width and cells[-1].isdigit()
+        if number is None or has_spilled:
             shown = ",".join(cells[columns[1] :]) if number is not None else count
             raise InputError(f"{path}, line {line}: {shown!r} is not a number of visits; write it like 1234")
         if _THOUSANDS_OR_FRACTION.fullmatch(count):

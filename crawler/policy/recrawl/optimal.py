@@ -63,7 +63,10 @@ class Optimal:
         if visit.changed is not None:
             teach_site(visit, prior, rate)
         weight = visit.importance
-        weight *= WASTEFUL_WEIGHT if visit.wasteful else LIST_PAGE_WEIGHT if is_list_page(history) else 1
+        if visit.wasteful:
+            weight *= WASTEFUL_WEIGHT
+        elif is_list_page(history):
+            weight *= LIST_PAGE_WEIGHT
         weight = min(max(weight, MIN_WEIGHT), MAX_WEIGHT)
         limits = visit.intervals
         terms = [rate.mean, round(rate.spread / _SPREAD_STEP), weight, limits.minimum, limits.maximum]

@@ -115,7 +115,8 @@ class SiteJudge:
         state, findings = self._state, Findings()
         state.pages += 1
         reduced = state.rules.reduce(url, self.detectors)
-        novel = succeeded = 200 <= status < 300
+        succeeded = 200 <= status < 300
+        novel = succeeded  # unless there is a page to say otherwise
         if succeeded and document is not None:
             novel = self._read_page(reduced, document, findings)
             if self.detectors.low_yield and (state.yields.failing or not novel) and "soft_404" not in findings.flags:
@@ -139,8 +140,8 @@ class SiteJudge:
     def observe_redirect(self, url: str, target: str) -> None:
         """Many URLs that all lead to one place, such as a log-in page, bring nothing new."""
         state = self._state
-        source, place = state.rules.reduce(url, self.detectors).exact, target.partition("?")[0]
-        if not self.detectors.low_yield or source.partition("?")[0] == place:
+        source = state.rules.reduce(url, self.detectors).exact
+        if not self.detectors.low_yield or source.partition("?")[0] == target.partition("?")[0]:
             return
         hashed = zlib.crc32(state.rules.reduce(target, self.detectors).short.encode())
         if hashed in state.redirect_targets:
@@ -154,12 +155,15 @@ class SiteJudge:
 
     def flags_of(self, url: str, document: Document) -> list[str]:
         """For a page that changed since the last visit."""
-        words, flags = document.shingles().words, []
+        words = document.shingles().words
+        flags = []
         if self.detectors.soft_404 and self._state.not_found.is_like(url, words):
             flags.append("soft_404")
         elif self.detectors.spam:
             flags += spam_flags(document, words)
-        return flags + ["mirror"] * bool(self.mirror_of)
+        if self.mirror_of:
+            flags.append("mirror")
+        return flags
 
     def take_samples(self, idle: bool) -> list[int]:
         """Groups that should each give up one parked URL now. When `idle`, this soon comes back empty."""
@@ -196,11 +200,15 @@ class SiteJudge:
         return novelty.novel
 
     def _look_again(self, url: str, document: Document, novel: bool) -> bool:
-        look, run = self._state.second_look, self._state.yields.low_yield_run(url)
+        run = self._state.yields.low_yield_run(url)
         if run < _SECOND_LOOK_AFTER:
             return novel
-        has_text, has_subject = look.has_new_text(url, document), look.has_new_subject(url, document)
-        return novel if run < DEMOTE_AFTER else (novel and has_text) or has_subject
+        # Both calls teach the second look, even while its answer is not yet used.
+        has_text = self._state.second_look.has_new_text(url, document)
+        has_subject = self._state.second_look.has_new_subject(url, document)
+        if run < DEMOTE_AFTER:
+            return novel
+        return (novel and has_text) or has_subject
 
     def _learn_rules(self, reduced: ReducedUrl, document: Document, novelty: Novelty, findings: Findings) -> None:
         state = self._state

@@ -62,7 +62,8 @@ class NotFoundPage(msgspec.Struct, array_like=True):
         probed = np.frombuffer(self.words, np.uint32)
         missing = np.count_nonzero(~among(probed, np.sort(words.hashes)))
         added = np.count_nonzero(~among(_plain_words(words, url), probed))
-        return bool(len(probed) > 1 and missing + added <= (len(probed) >= 8))
+        allowed_differences = 1 if len(probed) >= 8 else 0
+        return bool(len(probed) > 1 and missing + added <= allowed_differences)
 
 
 def _plain_words(words: Words, url: str) -> Hashes:

@@ -26,13 +26,14 @@ def broken_limit(url: str, max_length: int) -> Refusal | None:
 
 
 def _judge_path(segments: list[str]) -> Refusal | None:
-    if len(segments) - (not segments[-1]) > MAX_SEGMENTS:
+    depth = len(segments) if segments[-1] else len(segments) - 1  # a trailing slash adds nothing
+    if depth > MAX_SEGMENTS:
         return Refusal(Reason.TOO_MANY_SEGMENTS, f"{len(segments)} segments")
     if len(segments) - len(set(segments)) < MAX_REPEATS:
         return None
     for size in range(1, len(segments) // MAX_REPEATS + 1):
         # One segment three times is still honest (/docs/docs/docs/), as are sharded IDs (/0/0/0/0/7).
-        repeats = MAX_REPEATS + (size == 1)
+        repeats = MAX_REPEATS + 1 if size == 1 else MAX_REPEATS
         for start in range(len(segments) - size * repeats + 1):
             run = segments[start : start + size]
             is_shard = all(len(segment) < 2 or segment.isdigit() or segment in ("aa", "ff") for segment in run)

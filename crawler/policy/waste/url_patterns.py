@@ -55,7 +55,12 @@ def patterns_of(url: str) -> Patterns:
         names = "?" + _NUMBER.sub("#", "&".join(sorted({_name_of(field) for field in fields})))
     folder = shape[: shape.rfind("/") + 1]
     top_end = shape.find("/", 1)
-    area = f"{shape[:top_end]}/**" if top_end > 0 else shape if query else "/**"
+    if top_end > 0:
+        area = f"{shape[:top_end]}/**"
+    elif query:
+        area = shape
+    else:
+        area = "/**"
     limit = MAX_PATTERN_CHARACTERS
     return Patterns((shape + names)[:limit], f"{folder}*{names}"[:limit], area[:limit] + mark)
 

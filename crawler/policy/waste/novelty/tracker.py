@@ -62,7 +62,9 @@ class NoveltyTracker(msgspec.Struct, array_like=True):
         images = [_hash(path.rpartition("/")[2]) for path in paths]
         extras = np.array([_hash(document.title or ""), *images], np.uint32)
         seen = self.memory.visit(np.concatenate((extras, page.chunks)))
-        unseen_chunks = ~(seen[len(extras) :] | in_template)
+        title_seen, images_seen, chunks_seen = seen[0], seen[1 : len(extras)], seen[len(extras) :]
+
+        unseen_chunks = ~(chunks_seen | in_template)
         in_unseen_chunk = unseen_chunks.repeat(page.chunk_lengths)
         doubtful = (in_unseen_chunk & page.whole).nonzero()[0][:_MAX_SHINGLES_REMEMBERED]
         known = page.whole & ~in_unseen_chunk
@@ -81,9 +83,14 @@ class NoveltyTracker(msgspec.Struct, array_like=True):
         sign = self._signer(document, page, ~in_template)
         if is_early and len(self.early_signatures) < EARLY_PAGES and (signed := sign()):
             self.early_signatures[_fingerprint(page)] = signed
-        shown = () if has_news else zip(images, paths, seen[1:], strict=False)
-        new_images = [image for image, path, old in shown if not (old or is_throwaway_image(path))]
-        novel = has_news or bool(new_images) or (not seen[0] and self._is_home_of_known_text(document, page, unseen))
+
+        new_images = []
+        if not has_news:
+            shown = zip(images, paths, images_seen, strict=True)
+            new_images = [image for image, path, was_seen in shown if not (was_seen or is_throwaway_image(path))]
+        novel = has_news or bool(new_images)
+        if not novel and not title_seen:
+            novel = self._is_home_of_known_text(document, page, unseen)
         return Novelty(page, ~in_template, unseen_chunks, images, new_images, novel, sign)
 
     def sign(self, document: Document) -> bytes | None:

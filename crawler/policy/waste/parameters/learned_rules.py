@@ -96,11 +96,11 @@ class ParameterRules(msgspec.Struct, array_like=True):
         different = [page.url for page in recent if page.substantial or (page.novel and not only_tokens)]
         self._except_where_pages_differ([name for name, _ in ready], different)
         evidence = f"the same page under different values, such as {original.url} and {repeat.url}"
-        return [
-            Note("rule", f"{describe(name)} in {where}", evidence)
-            for name, rule in ready
-            if (where := self._adopt(name, rule, scope))
-        ]
+        notes = []
+        for name, rule in ready:
+            if where := self._adopt(name, rule, scope):
+                notes.append(Note("rule", f"{describe(name)} in {where}", evidence))
+        return notes
 
     def withdraw(self, reduced: ReducedUrl, evidence: str, findings: Findings) -> None:
         for name in reduced.doubtful:
@@ -136,14 +136,14 @@ class ParameterRules(msgspec.Struct, array_like=True):
                         self._add_exception(name, scope)
 
     def _learned_parts(self, url: str, scope: str, keep: frozenset[str]) -> list[str]:
-        return [
-            name
-            for name, value in parts_of(url).items()
-            if (rule := self.learned.get(name))
-            and name not in keep
-            and rule.covers(value, scope)
-            and (name[:1] != "/" or is_token(value))
-        ]
+        names = []
+        for name, value in parts_of(url).items():
+            rule = self.learned.get(name)
+            if rule is None or name in keep or not rule.covers(value, scope):
+                continue
+            if not name.startswith("/") or is_token(value):
+                names.append(name)
+        return names
 
     def _is_excepted(self, name: str, scope: str) -> bool:
         return (name, scope) in self.exceptions or (name, ANYWHERE) in self.exceptions

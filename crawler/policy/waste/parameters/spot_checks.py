@@ -77,8 +77,9 @@ class SpotChecks(msgspec.Struct, array_like=True):
         groups = []
         # Once rules have held up often, each further group is checked just once before it grows large.
         trusted = self.confirmations >= _CONFIRMATIONS_TO_TRUST
+        least_links = _TRUSTED_LINKS if trusted else 0
         for group, schedule in self.schedules.items():
-            if schedule.has_page and schedule.links >= max(schedule.check_at_links, _TRUSTED_LINKS * trusted):
+            if schedule.has_page and schedule.links >= max(schedule.check_at_links, least_links):
                 schedule.check_at_links = schedule.links + min(5 * schedule.links, _MAX_LINKS_BETWEEN_CHECKS)
                 schedule.last_checks = max(schedule.last_checks - 1, _LAST_CHECKS // 2)
                 groups.append(group)
