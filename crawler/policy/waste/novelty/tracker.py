@@ -83,6 +83,7 @@ class NoveltyTracker(msgspec.Struct, array_like=True):
         sign = self._signer(document, page, ~in_template)
         if is_early and len(self.early_signatures) < EARLY_PAGES and (signed := sign()):
             self.early_signatures[_fingerprint(page)] = signed
+            sign = self._signer(document, page, ~in_template)  # now finds that signature, and need not make it again
 
         new_images = []
         if not has_news:
