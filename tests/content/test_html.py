@@ -60,6 +60,11 @@ def test_links_and_metadata():
     assert page.anchors == {"1": "one", "2": "two"}
 
 
+def test_code_inside_a_link_is_not_its_text():
+    page = parse("<a href=1><script>go()</script><img alt=Home></a><a href=2><style>b{}</style>More</a>", anchors=True)
+    assert (page.anchors, page.text) == ({"1": "Home", "2": "More"}, "More")
+
+
 def test_links_are_limited(monkeypatch):
     monkeypatch.setattr(html, "MAX_LINKS", 2)
     page = parse(numbered("<a href=#>x</a>", 3))

@@ -98,8 +98,12 @@ def parse_html(
     title = _title(elements["title"])
     metas = _read_meta_tags(elements["meta"], agent.lower())
     link_tags = _read_link_tags(elements["link"], base)
-    links = read_anchors(elements.pop("anchor", []), with_text=anchors)
     published_at = find_published(tree, elements, metas.contents)
+    if anchors:
+        # Code inside a link is no part of its text.
+        for node in tree.css("a script, a style"):
+            node.decompose(recursive=False)
+    links = read_anchors(elements.pop("anchor", []), with_text=anchors)
     # Last, since it removes what cannot be seen from the tree.
     blocks, hidden_text = extract_text(tree, elements)
 
