@@ -6,7 +6,3 @@ import os
 def tune_imports() -> None:
     """Before numpy is imported. Nothing here multiplies dense matrices, and the idle threads of its BLAS spin."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-
-
-def tune_memory() -> None:
-    """Does nothing: the defaults of the collector and the allocator serve a crawl well enough."""

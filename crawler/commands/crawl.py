@@ -16,7 +16,6 @@ from twisted.python.failure import Failure
 from crawler.config.values import checked, choice
 from crawler.console import RERUN, printable, say
 from crawler.errors import CrawlError, InputError
-from crawler.tuning import tune_memory
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +45,6 @@ class Command(ScrapyCrawl):
 
     def _crawl(self, args: list[str], opts: argparse.Namespace) -> bool:
         """True if it was stopped before it began, or by a second Ctrl-C, and so gave no summary."""
-        tune_memory()
         from crawler.frontier.frontier import Frontier
 
         if len(args) != 1:

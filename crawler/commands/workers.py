@@ -21,7 +21,6 @@ from crawler.operate.command import CrawlCommand
 
 if TYPE_CHECKING:
     from crawler.operate.workers.child import Role
-from crawler.tuning import tune_memory
 
 _MAX_WORKERS = 256
 
@@ -56,7 +55,6 @@ class Command(CrawlCommand, BaseRunSpiderCommand):
             if settings.getbool("LOG_ENABLED"):
                 print(printable(message), file=sys.stderr, flush=True)
 
-        tune_memory()
         gc.freeze()  # or each worker's collector would copy the pages that they share
         supervisor = Supervisor(count, lambda role: self._work(role, spider, opts), tell)
         if ending := supervisor.run():

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import msgspec
 
 from crawler.content.encoding import decode_text
-from crawler.content.html.document import Document, parse_html, read_refresh, robots_directives
-from crawler.content.sniff import kind_of
+from crawler.content.html.document import Document, parse_html, robots_directives
+from crawler.content.sniff import Format, kind_of
 from crawler.content.urls import decode_url
 
 Header = Callable[[bytes], Sequence[bytes]]  # the values of a reply's header, by its name
@@ -17,7 +17,7 @@ class Page(msgspec.Struct, frozen=True):
 
     url: str
     content_type: str
-    format: str = "other"  # see `kind_of`
+    format: Format = "other"
     body: bytes = b""
     document: Document | None = None
     title: str | None = None
@@ -36,10 +36,8 @@ def read_page(
     noindex, nofollow = robots_directives([tag.decode("latin-1") for tag in header(b"X-Robots-Tag")], agent)
     document = title = text = None
     if format == "html":
-        refresh = header(b"Refresh")
-        document = parse_html(body, url, content_type, agent=agent, anchors=anchors)
-        if refresh:
-            read_refresh(document, decode_url(refresh[-1]), url)
+        refresh = decode_url((header(b"Refresh") or [b""])[-1])
+        document = parse_html(body, url, content_type, agent=agent, anchors=anchors, refresh=refresh)
         title, text = document.title, document.text
         noindex |= document.noindex
         nofollow |= document.nofollow

@@ -36,8 +36,9 @@ class _WatchedSite:
 
     def __init__(self, host: str, config: Config) -> None:
         # The other detectors guess which pages are worth having, which is for the spider to say.
-        off = dict.fromkeys(("low_yield", "soft_404", "spam", "mirrors"), False)
-        self.judge = SiteJudge(host, dataclasses.replace(detectors_of(config.sites.of(host)), **off))  # type: ignore[arg-type]
+        detectors = detectors_of(config.sites.of(host))
+        detectors = dataclasses.replace(detectors, low_yield=False, soft_404=False, spam=False, mirrors=False)
+        self.judge = SiteJudge(host, detectors)
         self.parked: defaultdict[int, dict[int, Request]] = defaultdict(dict)  # by group and key
 
 

@@ -7,7 +7,7 @@ from itertools import chain, zip_longest
 
 from scrapy.exceptions import CannotResolveHostError, DownloadConnectionRefusedError, DownloadFailedError
 
-from crawler.net.errors import CertificateError, PrivateAddress
+from crawler.net.errors import CertificateError
 from crawler.net.http.connection import Connection
 from crawler.net.http.exchange import HttpExchange
 from crawler.net.http.request_head import tunnel_head

@@ -185,8 +185,8 @@ class WebCrawl:
         feeds = [url for url in page.document.feeds if not self._links.refuse(url, host_of(url), 1, Kind.PAGE)]
         self._links.add_beside(fetch, feeds, Kind.SITEMAP, 0)
         refresh = page.document.refresh
-        if refresh and refresh[0] <= _MAX_SEED_REFRESH_SECONDS:
-            self._links.widen_scope(refresh[1], redirected=True)
+        if refresh and refresh.seconds <= _MAX_SEED_REFRESH_SECONDS:
+            self._links.widen_scope(refresh.url, redirected=True)
 
     def _item_at_once(self, fetch: Fetch, page: Page | None, report: Report) -> Told:
         return self._item(fetch, page, report, self._extras.included_at_once(page), set())

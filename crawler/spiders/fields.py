@@ -69,7 +69,6 @@ class FieldsSpider(Spider):
         # Here, because Scrapy imports every spider at every start.
         from crawler.extract.background import Background
         from crawler.extract.extractor import Extractor
-        from crawler.inputs.table import Records
 
         super().__init__(**arguments)
         for name in arguments:

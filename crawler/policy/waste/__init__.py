@@ -1,6 +1,6 @@
 """Detectors of fetches that a crawl is better off without: traps, session IDs, soft 404s, spam and mirrors."""
 
 from crawler.policy.waste.judge import SiteJudge, judge_url
-from crawler.policy.waste.verdicts import Detectors, Findings, Note, Verdict
+from crawler.policy.waste.verdicts import Detectors, Findings, Note, Verdict, detectors_of
 
-__all__ = ["Detectors", "Findings", "Note", "SiteJudge", "Verdict", "judge_url"]
+__all__ = ["Detectors", "Findings", "Note", "SiteJudge", "Verdict", "detectors_of", "judge_url"]

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from crawler.config import SiteConfig
 from crawler.reasons import Refusal
 
 
@@ -24,6 +26,21 @@ class Detectors:
     def __post_init__(self) -> None:
         for names in "keep_parameters", "drop_parameters":
             object.__setattr__(self, names, frozenset(name.lower() for name in getattr(self, names)))
+
+
+@lru_cache(maxsize=1024)
+def detectors_of(config: SiteConfig) -> Detectors:
+    return Detectors(
+        session_ids=config.session_id_detection,
+        url_limits=config.url_limits,
+        low_yield=config.low_yield_detection,
+        soft_404=config.soft_404_detection,
+        spam=config.spam_detection,
+        mirrors=config.mirror_detection,
+        max_url_length=config.urllength_limit or 1 << 30,
+        keep_parameters=frozenset(config.keep_parameters),
+        drop_parameters=frozenset(config.drop_parameters),
+    )
 
 
 class Verdict(NamedTuple):
