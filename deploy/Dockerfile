@@ -3,7 +3,7 @@ FROM python:3.11-slim-bookworm
 
 COPY pyproject.toml README.md requirements.txt /source/
 COPY crawler /source/crawler
-RUN pip install --no-cache-dir --constraint /source/requirements.txt "/source[content,graph,s3]" \
+RUN pip install --no-cache-dir --constraint /source/requirements.txt "/source[content,s3]" \
     && useradd --uid 1000 --create-home crawler \
     && install --directory --owner crawler /data
 

@@ -28,11 +28,15 @@ _PROFILES = "http://netpreserve.org/warc/1.1/revisit/"
 
 
 class Encoded(NamedTuple):
+    """A capture's records, each as one gzip member, and the digest of its body."""
+
     members: list[bytes]
     digest: str
 
 
 class CaptureEncoder:
+    """Writes records, and gives each its ID."""
+
     def __init__(self) -> None:
         # A random UUID whose last group counts up is as unique as a new one each time, and far cheaper.
         noise = os.urandom(9).hex()

@@ -30,11 +30,9 @@ class Command(CrawlCommand):
         from crawler.archive.folders import archive_folders
         from crawler.operate.link_table import LINK_COLUMNS, PAGE_COLUMNS, LinkTable
         from crawler.operate.linking import Linking
-        from crawler.policy.order.graph import require_scipy
         from crawler.store.opening import sqlite_path
 
         self.check_arguments(args)
-        require_scipy("`scrapy graph`")
         _check_outputs([opts.output, *filter(None, [opts.links])])
         config = self.config
         folders = archive_folders(config, [*opts.folders, *args])

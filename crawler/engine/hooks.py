@@ -64,6 +64,27 @@ def scrape(scraper: Scraper, result: Response | Failure, request: Request) -> Aw
     return scraper._scrape(result, request)
 
 
+def on_lost_output(scraper: Scraper, listener: Callable[[BaseException], None]) -> None:
+    """The task that passes a callback's item or request on would die of such an error, and tell nobody."""
+    process = scraper._process_spidermw_output_async
+
+    async def watched(output: Any, response: Response | Failure) -> None:
+        try:
+            await process(output, response)
+        except (Exception, asyncio.CancelledError) as error:
+            if is_being_cancelled():
+                raise
+            listener(error)
+
+    vars(scraper)["_process_spidermw_output_async"] = watched
+
+
+def is_being_cancelled() -> bool:
+    """False if a CancelledError only came from something that the task awaited."""
+    task = asyncio.current_task()
+    return task is not None and task.cancelling() > 0
+
+
 def on_closing(engine: ExecutionEngine, listener: Callable[[], None]) -> None:
     """No signal says that the engine has begun to wait for its last requests."""
     slot = engine_slot(engine)

@@ -81,6 +81,7 @@ class Visitor:
         crawler.signals.connect(self._spider_failed, signals.spider_error)
         crawler.signals.connect(self._pipeline_failed, signals.item_error)
         crawler.signals.connect(self._export_failed, export_failed)
+        hooks.on_lost_output(self._engine.scraper, self._output_failed)
 
     def start_next(self) -> bool:
         """The engine calls this until it is false, or until the downloader or the scraper is full."""
@@ -122,8 +123,7 @@ class Visitor:
             else:
                 await self._deliver(request, result, delivery)
         except (Exception, asyncio.CancelledError) as error:
-            task = asyncio.current_task()
-            if task and task.cancelling():
+            if hooks.is_being_cancelled():
                 raise  # the process is ending, and the page stays queued
             logger.exception("Error while handling %s", request)
             delivery.fail(f"handling it raised {describe(error)}")
@@ -210,7 +210,11 @@ class Visitor:
     def _export_failed(self, error: Exception) -> None:
         self._fail("a feed's exporter", error)
 
-    def _fail(self, part: str, error: Exception) -> None:
+    def _output_failed(self, error: BaseException) -> None:
+        logger.error("Error while passing on an item or a request", exc_info=error)
+        self._fail("passing on an item or a request", error)
+
+    def _fail(self, part: str, error: BaseException) -> None:
         why = f"{part} raised {describe(error)}"
         if delivery := current_delivery():
             delivery.fail(why)

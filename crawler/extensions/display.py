@@ -25,6 +25,8 @@ _BAR_WIDTH, _NARROW_COLUMNS = 20, 76
 
 
 class Display:
+    """The live view of a crawl on a terminal."""
+
     def __init__(self, name: str) -> None:
         self._name, self._began = printable(name), monotonic()
         self._console = Console(file=sys.stderr, markup=False, emoji=False, highlight=False)

@@ -41,12 +41,16 @@ _NOT_PASSED_ON = frozenset(
 
 
 class Answer(NamedTuple):
+    """The reply that the browser is given for one of its requests."""
+
     status: int
     headers: list[tuple[str, str]]
     body: bytes
 
 
 class Relay:
+    """Answers one page's requests, and knows when the page has gone quiet."""
+
     def __init__(self, job: Job, resources: Resources, stats: StatsCollector) -> None:
         self._job, self._resources, self._stats = job, resources, stats
         self._allowance = Allowance()

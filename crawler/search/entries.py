@@ -53,18 +53,18 @@ class EntryReader:
         entry = IndexEntry(facts["replaces"], capture.fetched_at, facts.get("crawl", ""), capture.url)
         if not has_item(capture) or facts.get("kind") != "page":
             return entry
-        reading = read_captured(capture, self._agent)
-        if not reading:
+        page = read_captured(capture, self._agent)
+        if not page:
             return entry
-        if reading.document and not reading.nofollow:
-            entry = entry._replace(links=_links(capture.url, reading.document))
-        if reading.noindex:
+        if page.document and not page.nofollow:
+            entry = entry._replace(links=_links(capture.url, page.document))
+        if page.noindex:
             return entry
-        if reading.format == "pdf":
-            reading = self._pdf_reader().read_pdf(reading)
+        if page.format == "pdf":
+            page = self._pdf_reader().read_pdf(page)
         return entry._replace(
-            title=_storable((reading.title or "")[:_MAX_TITLE_CHARACTERS]),
-            text=_storable((reading.text or "")[:_MAX_TEXT_CHARACTERS]),
+            title=_storable((page.title or "")[:_MAX_TITLE_CHARACTERS]),
+            text=_storable((page.text or "")[:_MAX_TEXT_CHARACTERS]),
             linked_as=url_key(facts["redirects"][0]) if facts.get("redirects") else 0,
             duplicate_of=facts.get("duplicate_of", ""),
             content_hash=facts.get("content_hash", ""),

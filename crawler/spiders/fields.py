@@ -69,6 +69,7 @@ class FieldsSpider(Spider):
         # Here, because Scrapy imports every spider at every start.
         from crawler.extract.background import Background
         from crawler.extract.extractor import Extractor
+        from crawler.inputs.table import InputTable
 
         super().__init__(**arguments)
         for name in arguments:

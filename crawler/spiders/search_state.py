@@ -29,7 +29,10 @@ _SEPARATORS = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
 
 @dataclass
 class Search:
-    """All of a search's state. It travels in each request, so any worker can take the next step."""
+    """All of a search's state. It travels in each request, so any worker can take the next step.
+
+    Stored requests name this class by its module, so it must stay here.
+    """
 
     id: str
     record: dict[str, Any]

@@ -2,6 +2,7 @@ import base64
 import gzip
 import itertools
 import time
+from ipaddress import ip_address
 from pathlib import Path
 
 import pytest
@@ -76,3 +77,15 @@ def test_no_console_listens(web, cli):
     own = {str(descriptor.resolve().name) for descriptor in (process / "fd").iterdir()}
     sockets = [line.split() for table in process.glob("net/tcp*") for line in table.read_text().splitlines()[1:]]
     assert {fields[3] for fields in sockets if f"socket:[{fields[9]}]" in own} == {"01"}  # established
+
+
+def test_the_guard_holds_with_another_download_handler(web, cli):
+    private, allowed = web.site({"/": page("private")}), web.site({"/": page("allowed")})
+    as_number = private.url().replace(private.host, str(int(ip_address(private.host))))
+    site = web.site(
+        {"/": page("home", private.url(), as_number + "n", allowed.url(), "/on"), "/on": moved(private.url("/r"))}
+    )
+    handlers = {"http": "scrapy.core.downloader.handlers.http11.HTTP11DownloadHandler"}
+    run = cli.crawl(site.url(), scope="any", DOWNLOAD_HANDLERS=handlers, ALLOWED_NETWORKS=allowed.host)
+    assert private.visits == [] and "3 private_address" in run.stderr
+    assert set(run.pages) == {site.url(), allowed.url()}

@@ -142,9 +142,3 @@ def test_a_users_strategy_loads_by_import_path(tmp_path, monkeypatch):
 def test_bad_strategies_are_refused(name, topic, cause):
     with pytest.raises(InputError, match=cause):
         load_strategy(name, topic)
-
-
-def test_a_missing_scipy_is_named(monkeypatch):
-    monkeypatch.setattr("crawler.policy.order.graph.find_spec", lambda name: None)
-    with pytest.raises(InputError, match="graph extra"):
-        load_strategy("pagerank")

@@ -11,7 +11,7 @@ import crawler
 from crawler.errors import CrawlError, StoreUnavailable
 from crawler.model import Ack, Status
 from crawler.store.batch import SiteWrite
-from crawler.store.redis.keys import Slots
+from crawler.store.redis.keys import HashSlots
 from crawler.store.redis.store import CLUSTER_PARTITIONS
 from tests.support.redis import DURABLE, RedisCluster, RedisServer, wait_until
 from tests.support.stores import HOST, add, counts, hold, link, redis_store, sync, write
@@ -155,7 +155,7 @@ def test_a_cluster_loses_no_link_when_a_node_fails_or_a_slot_moves():
         eventually(store.totals)
         assert store.totals().counts[Status.FETCHED] == 0
 
-        finish_move = start_moving(cluster, Slots("web", CLUSTER_PARTITIONS).of(HOSTS[0]))
+        finish_move = start_moving(cluster, HashSlots("web", CLUSTER_PARTITIONS).of(HOSTS[0]))
         with pytest.raises(StoreUnavailable, match="moving data"):
             sync(store, **batch)
         finish_move()

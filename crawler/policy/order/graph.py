@@ -4,13 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-
-from crawler.errors import InputError
 
 Keys = NDArray[np.int64]
 Scores = NDArray[np.float64]
@@ -18,11 +15,6 @@ Scores = NDArray[np.float64]
 DAMPING = 0.85
 MAX_ITERATIONS = 100
 TOLERANCE = 1e-8
-
-
-def require_scipy(purpose: str) -> None:
-    if find_spec("scipy") is None:
-        raise InputError(f"{purpose} needs scipy, from the graph extra: pip install scipy")
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +92,6 @@ class Graph:
         return hubs, authorities / authorities.sum()
 
     def _matrix(self) -> Any:
-        require_scipy("Scoring the link graph")
         from scipy.sparse import csr_array
 
         return csr_array((np.ones(self.link_count), (self.sources, self.targets)), shape=(len(self), len(self)))

@@ -2,7 +2,6 @@
 
 from crawler.errors import InputError
 from crawler.policy.order.focused import Focused
-from crawler.policy.order.graph import require_scipy
 from crawler.policy.order.guarding import guard
 from crawler.policy.order.popularity import Hits, InDegree, Opic, PageRank
 from crawler.policy.order.strategy import Strategy
@@ -27,10 +26,8 @@ def load_strategy(name: str, topic: str | None = None, setting: str = "CRAWL_ORD
         raise InputError(f"{setting}: {name} must extend crawler.policy.order.Strategy and define score_links()")
     if cls.merge not in ("first", "add", "max"):
         raise InputError(f"{setting}: {name}.merge is {cls.merge!r}; use 'first', 'add' or 'max'")
-    if cls.needs_graph:
-        if cls.rescore is Strategy.rescore:
-            raise InputError(f"{setting}: {name} sets needs_graph, so it must define rescore()")
-        require_scipy(f"The order {name}")
+    if cls.needs_graph and cls.rescore is Strategy.rescore:
+        raise InputError(f"{setting}: {name} sets needs_graph, so it must define rescore()")
     if cls in STRATEGIES.values():
         return cls(topic)
     try:

@@ -45,7 +45,7 @@ SIZE_PER_QUEUED = 1 << 24
 _SITE_KEY = re.compile(rb"(crawler:\{[^}]*\}:)s:([0-9a-f]+):")
 
 
-class Slots:
+class HashSlots:
     """The prefixes of one crawl. The keys under one prefix share a slot of a cluster, so a script can use them all."""
 
     def __init__(self, name: str, partitions: int) -> None:

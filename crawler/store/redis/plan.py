@@ -13,7 +13,7 @@ from crawler.store.base import MAX_NOTES, SCOPE_LOG
 from crawler.store.batch import Batch, SiteWrite
 from crawler.store.redis import wire
 from crawler.store.redis.calls import Argument, Call, script
-from crawler.store.redis.keys import Slots
+from crawler.store.redis.keys import HashSlots
 
 T = TypeVar("T")
 HostLinks = tuple[str, Sequence[Link]]
@@ -64,7 +64,7 @@ def _share_out(items: Iterable[tuple[str, T]], work: Callable[[T], int]) -> Iter
     yield from lists.items()
 
 
-def log_calls(batch: Batch, slots: Slots) -> list[Call]:
+def log_calls(batch: Batch, slots: HashSlots) -> list[Call]:
     calls = []
     for name, entries in batch.appends.items():
         for part in chunks(entries):
@@ -76,7 +76,7 @@ def log_calls(batch: Batch, slots: Slots) -> list[Call]:
     return calls + [script("tally", slots.crawl, *(v for pair in part for v in pair)) for part in chunks(tallies)]
 
 
-def domain_calls(batch: Batch, slots: Slots) -> list[Call]:
+def domain_calls(batch: Batch, slots: HashSlots) -> list[Call]:
     links = _share_out(((slots.of(pair[1]), pair) for pair in batch.domain_links), lambda _: 1)
     pages = _share_out(((slots.of(pair[0]), pair) for pair in batch.domain_pages.items()), lambda _: 1)
     return [
@@ -89,7 +89,7 @@ def write_call(batch: Batch, slot: str, writes: Iterable[SiteWrite], links: Iter
     return script("write", slot, *terms(batch), wire.pack_writes(writes), wire.pack_links(links))
 
 
-def staged_calls(batch: Batch, slots: Slots) -> tuple[list[Call], list[Call], list[SiteWrite]]:
+def staged_calls(batch: Batch, slots: HashSlots) -> tuple[list[Call], list[Call], list[SiteWrite]]:
     """Calls that store links, calls to make once those have succeeded, and the writes in the order of the latter.
 
     If this batch both acks a URL and links to it, the link must be stored after the ack, so the two share a call.

@@ -16,7 +16,7 @@ from crawler.store.batch import Batch, BatchReply
 from crawler.store.redis import upkeep, wire
 from crawler.store.redis.calls import Argument, Call, Caller, command, script
 from crawler.store.redis.failures import Client, address, options_of
-from crawler.store.redis.keys import SIZE_PER_QUEUED, Slots
+from crawler.store.redis.keys import SIZE_PER_QUEUED, HashSlots
 from crawler.store.redis.plan import chunks, new_revision
 from crawler.store.redis.start_urls import StartUrls
 from crawler.store.redis.sync import RedisSync
@@ -35,13 +35,13 @@ class RedisStore:
         self._caller = Caller(client)
         self.place = self._caller.place
         wanted = CLUSTER_PARTITIONS if self._caller.is_cluster else 1
-        version, partitions = self._caller.one(script("open", Slots(name, 0).crawl, FORMAT_VERSION, wanted))
+        version, partitions = self._caller.one(script("open", HashSlots(name, 0).crawl, FORMAT_VERSION, wanted))
         if int(version) > FORMAT_VERSION:
             raise CrawlError(
                 f"The crawl {name!r} in {self.place} has format {int(version)}, "
                 f"and this release reads up to {FORMAT_VERSION}: upgrade the crawler"
             )
-        self._slots = Slots(name, int(partitions))
+        self._slots = HashSlots(name, int(partitions))
 
     def sync(self, batch: Batch) -> BatchReply:
         return RedisSync(self._caller, self._slots, batch).run()

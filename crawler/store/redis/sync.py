@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from crawler.store.batch import Batch, BatchReply, DomainCounts, Lease, Refill, SiteWrite
 from crawler.store.redis import plan
 from crawler.store.redis.calls import Call, Caller, script
-from crawler.store.redis.keys import Slots
+from crawler.store.redis.keys import HashSlots
 from crawler.store.redis.wire import unpack_records
 
 
@@ -32,7 +32,7 @@ class _Survey(NamedTuple):
 class RedisSync:
     """Applies one batch through the Lua scripts, and gathers their results into its reply."""
 
-    def __init__(self, caller: Caller, slots: Slots, batch: Batch) -> None:
+    def __init__(self, caller: Caller, slots: HashSlots, batch: Batch) -> None:
         self._caller, self._slots, self._batch = caller, slots, batch
         self._reply = BatchReply()
 

@@ -12,7 +12,7 @@ from redis import Redis, exceptions
 
 from crawler.errors import StoreUnavailable
 from crawler.store.redis.calls import Call, Caller, script
-from crawler.store.redis.keys import Slots, site_of
+from crawler.store.redis.keys import HashSlots, site_of
 from crawler.store.redis.plan import new_revision
 
 # How long a killed holder keeps the others waiting. A live one renews the lock.
@@ -20,7 +20,7 @@ _LOCK_SECONDS = 6
 
 
 @contextmanager
-def exclusive(caller: Caller, slots: Slots) -> Iterator[None]:
+def exclusive(caller: Caller, slots: HashSlots) -> Iterator[None]:
     token, done = secrets.token_hex(8), threading.Event()
     hold = script("lock", slots.crawl, token, _LOCK_SECONDS * 1000)
 
@@ -42,7 +42,7 @@ def exclusive(caller: Caller, slots: Slots) -> Iterator[None]:
             caller.one(script("lock", slots.crawl, token, 0))
 
 
-def clear(caller: Caller, slots: Slots) -> None:
+def clear(caller: Caller, slots: HashSlots) -> None:
     """Each slot is forgotten in one step. The sweep only frees memory, so it may be interrupted or overtaken."""
     emptied = [*slots.partitions, slots.index]
     first_ids = dict(zip(emptied, caller.run([script("clear", slot) for slot in emptied]), strict=True))
