@@ -72,23 +72,24 @@ class Downloader(ScrapyDownloader):
         return response
 
     async def _through_middlewares(self, request: Request, fetch: Fetch | None) -> Response | Request:
+        owner = fetch or request.meta.get(WITHIN_SLOT)
         try:
             await self._prepare(request, fetch)
-            result = await _first_result(self._on_request, fetch, request=request)
+            result = await _first_result(self._on_request, owner, request=request)
             result = result or await self._slots.send(request, fetch)
         except Interrupted:
             raise
         except Exception as error:
-            result = await _first_result(self._on_exception, fetch, request=request, exception=error)
+            result = await _first_result(self._on_exception, owner, request=request, exception=error)
             if result is None:
                 raise
         for method in self._on_response:
             if isinstance(result, Request):
                 break
             given = result
-            result = await _call(method, fetch, request=request, response=given)
+            result = await _call(method, owner, request=request, response=given)
             if result is None:
-                raise _bad_result(method, fetch, result)
+                raise _bad_result(method, owner, result)
             if fetch and result is not given and isinstance(result, Response) and _is_projects_own(method):
                 _archive_rewritten(fetch, given, result)
         return result

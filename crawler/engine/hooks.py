@@ -11,6 +11,7 @@ from scrapy.core.downloader.handlers import DownloadHandlers
 from scrapy.core.downloader.middleware import DownloaderMiddlewareManager
 from scrapy.core.engine import ExecutionEngine
 from scrapy.core.scraper import Scraper, Slot
+from scrapy.exceptions import CloseSpider
 from scrapy.http import Response
 from twisted.python.failure import Failure
 
@@ -77,6 +78,32 @@ def on_lost_output(scraper: Scraper, listener: Callable[[BaseException], None]) 
             listener(error)
 
     vars(scraper)["_process_spidermw_output_async"] = watched
+
+
+def on_close_spider_raised(scraper: Scraper, listener: Callable[[], None]) -> None:
+    """No signal says that a callback has raised CloseSpider."""
+    handle = scraper.handle_spider_error
+
+    def watched(failure: Failure, request: Request, response: Response | Failure) -> None:
+        if isinstance(failure.value, CloseSpider):
+            listener()
+        handle(failure, request, response)
+
+    vars(scraper)["handle_spider_error"] = watched
+
+
+def on_pipeline_close_failed(scraper: Scraper, listener: Callable[[Exception], None]) -> None:
+    """The engine only logs this."""
+    close = scraper.close_spider_async
+
+    async def watched() -> None:
+        try:
+            await close()
+        except Exception as error:
+            listener(error)
+            raise
+
+    vars(scraper)["close_spider_async"] = watched
 
 
 def is_being_cancelled() -> bool:

@@ -19,6 +19,7 @@ from twisted.python.failure import Failure
 from crawler.content.changes.snapshot import check_selector
 from crawler.engine import hooks
 from crawler.engine.downloader import Downloader
+from crawler.errors import CrawlError
 from crawler.feeds.flush import export_failed
 from crawler.frontier.commit.outcome import Done, Failed, Outcome, Report, Retry
 from crawler.frontier.commit.revisits import is_revisited
@@ -26,6 +27,7 @@ from crawler.frontier.frontier import Frontier
 from crawler.frontier.queue.redirects import location_of
 from crawler.frontier.queue.robots_fetcher import GUESSED_SITEMAP
 from crawler.frontier.sites.failures import SiteDown, describe, is_connection_failure, transient_errors
+from crawler.frontier.sites.site import Fetch
 from crawler.frontier.state.tasks import BackgroundTasks
 from crawler.model import Kind
 from crawler.net.errors import PrivateAddress
@@ -82,6 +84,8 @@ class Visitor:
         crawler.signals.connect(self._pipeline_failed, signals.item_error)
         crawler.signals.connect(self._export_failed, export_failed)
         hooks.on_lost_output(self._engine.scraper, self._output_failed)
+        hooks.on_close_spider_raised(self._engine.scraper, self._closed_by_callback)
+        hooks.on_pipeline_close_failed(self._engine.scraper, self._pipeline_failed_to_close)
 
     def start_next(self) -> bool:
         """The engine calls this until it is false, or until the downloader or the scraper is full."""
@@ -114,7 +118,7 @@ class Visitor:
     async def visit(self, request: Request, delivery: Delivery) -> Outcome:
         """Fetch one URL and deliver what it gives."""
         try:
-            if self._is_conditional(request):
+            if self._is_conditional(request, delivery.fetch):
                 request.headers.update(validators(delivery.fetch.past))
             result = await self._download(request)
             if isinstance(result, Request):
@@ -129,10 +133,13 @@ class Visitor:
             delivery.fail(f"handling it raised {describe(error)}")
         return outcome_of(delivery)
 
-    def _is_conditional(self, request: Request) -> bool:
+    def _is_conditional(self, request: Request, fetch: Fetch) -> bool:
         """Another spider's callback can do nothing with a 304."""
-        wants_every_body = self._config.recrawl_unchanged_items and not self._frontier.is_web
-        return not (wants_every_body or UNCONDITIONAL in request.meta)
+        wants_any_body = self._wants_unchanged(fetch) and not self._frontier.is_web
+        return not (wants_any_body or UNCONDITIONAL in request.meta)
+
+    def _wants_unchanged(self, fetch: Fetch) -> bool:
+        return self._config.recrawl_unchanged_items or fetch.details.replay
 
     async def _download(self, request: Request) -> Response | Request | Failure:
         crawler = self._crawler
@@ -158,7 +165,7 @@ class Visitor:
                 self._note_failure(request, result, delivery)
             else:
                 await self._read(request, result, delivery)
-            if delivery.report.change_name == "unchanged" and not self._config.recrawl_unchanged_items:
+            if delivery.report.change_name == "unchanged" and not self._wants_unchanged(delivery.fetch):
                 await self._downloader.discard(request)
             else:
                 await hooks.scrape(self._engine.scraper, result, request)
@@ -213,6 +220,19 @@ class Visitor:
     def _output_failed(self, error: BaseException) -> None:
         logger.error("Error while passing on an item or a request", exc_info=error)
         self._fail("passing on an item or a request", error)
+
+    def _closed_by_callback(self) -> None:
+        """The item of `web` may not have been passed on. Another spider may well close on its last page."""
+        delivery = current_delivery()
+        if delivery and delivery.report.item_facts is not None:
+            delivery.fetch.call_off()
+
+    def _pipeline_failed_to_close(self, error: Exception) -> None:
+        self._frontier.fail(
+            CrawlError(
+                f"An item pipeline raised {describe(error)} as it closed. Any items that it still held are lost."
+            )
+        )
 
     def _fail(self, part: str, error: BaseException) -> None:
         why = f"{part} raised {describe(error)}"

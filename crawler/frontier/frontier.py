@@ -102,6 +102,7 @@ class Frontier:
         network.guard.is_seed_host = control.scope.is_seed_host
         self.gate.need_store = self.sync.hurry
         self.gate.fetch_robots = self.robots.start
+        self.robots.on_undelivered = self.count_undelivered
         self.sync.on_failure = self.fail
         self.sync.before_batch.append(self._revisits.give_tallies)
         self.sync.before_send.append(lambda store, batch: handover.send(store))
@@ -279,7 +280,9 @@ class Frontier:
         for listener in self.before_close:
             await listener()
         # A run that starts anew meets the failed requests anyway, and would not start anew with pages queued.
-        self.intake.in_memory.queue_sources_again(with_failed=not self.plan.anew_if_finished)
+        starts_anew = self.plan.anew_if_finished and not self._revisits.has_planned
+        self.intake.in_memory.queue_sources_again(with_failed=not starts_anew)
+        self.committer.queue_held_back()
         if await self.sync.stop():
             with contextlib.suppress(StoreUnavailable):
                 self.after = await self.thread.call(

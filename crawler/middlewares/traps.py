@@ -28,6 +28,8 @@ _SETTINGS = (
 )
 _MAX_SITES = 1_000
 _RELEASED = "crawler_released"  # in the meta of a request that was parked: its group
+_SENT_AGAIN = "crawler_sent_again"  # of any request that had to pass the duplicate filter a second time
+_UNKNOWN_URL = 0
 _SAME_PAGE = Refusal(Reason.SAME_PAGE, "it differs from a known URL only by a session ID")
 
 
@@ -55,8 +57,10 @@ class SessionIdMiddleware:
         self._sites: OrderedDict[str, _WatchedSite] = OrderedDict()
         self._pages: dict[int, int] = {}  # by key: a hash of the URL that was sent for it
         self._variants: set[int] = set()  # the keys of those URLs with their uncertain parts
+        self._refused: set[bytes] = set()  # fingerprints, which the duplicate filter has seen too
         self._told: set[Reason] = set()
         crawler.signals.connect(self._idle, signals.spider_idle)
+        crawler.signals.connect(self._dropped, signals.request_dropped)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -70,9 +74,9 @@ class SessionIdMiddleware:
             return
         site = self._site(url)
         verdict = site.judge.judge(url)
-        if _RELEASED in request.meta:
-            request.dont_filter = False  # that was only to pass the scheduler a second time
-        elif not (request.dont_filter or self._comes_back(request, verdict.key)):
+        if request.meta.pop(_SENT_AGAIN, False):
+            request.dont_filter = False
+        if not (request.dont_filter or _RELEASED in request.meta or self._comes_back(request, verdict.key)):
             self._check(request, url, site, verdict)
         self._pages.setdefault(verdict.key, hash(url))
         if verdict.variant:
@@ -80,22 +84,30 @@ class SessionIdMiddleware:
 
     def _check(self, request: Request, url: str, site: _WatchedSite, verdict: Verdict) -> None:
         if verdict.refusal:
-            raise self._refuse(url, verdict.refusal)
+            raise self._refuse(request, url, verdict.refusal)
         # The very same URL is for the project's duplicate filter to judge, which may tell requests apart by more.
-        if self._pages.get(verdict.key, hash(url)) == hash(url):
+        if verdict.key not in self._pages or self._pages[verdict.key] == hash(url):
             return
         if verdict.variant and verdict.variant[0] not in self._variants:
             key, group = verdict.variant
             if len(site.parked[group]) < MAX_PARKED_PER_GROUP:
                 site.parked[group].setdefault(key, request)
-        raise self._refuse(url, _SAME_PAGE)
+        raise self._refuse(request, url, _SAME_PAGE)
 
     def _comes_back(self, request: Request, key: int) -> bool:
         """As when a site redirects to the same page with a session ID added."""
         earlier = filter(None, map(parse_url, request.meta.get("redirect_urls", ())))
         return any(self._site(url).judge.judge(url).key == key for url in earlier)
 
-    def _refuse(self, url: str, refusal: Refusal) -> IgnoreRequest:
+    def _dropped(self, request: Request) -> None:
+        """A page may redirect to the very URL that was refused in its favour, and would then never be fetched."""
+        fingerprint = self._crawler.request_fingerprinter.fingerprint(request)
+        if "redirect_urls" in request.meta and fingerprint in self._refused:
+            self._refused.remove(fingerprint)
+            self._send_again(request, {})
+
+    def _refuse(self, request: Request, url: str, refusal: Refusal) -> IgnoreRequest:
+        self._refused.add(self._crawler.request_fingerprinter.fingerprint(request))
         self._crawler.stats.inc_value(f"crawler/skipped/{refusal.reason}")
         level = logging.DEBUG if refusal.reason in self._told else logging.INFO
         self._told.add(refusal.reason)
@@ -114,10 +126,10 @@ class SessionIdMiddleware:
         for note in findings.notes:
             logger.info("%s: %s: %s (%s)", host_of(url), note.kind, note.subject, note.evidence)
         for key in findings.aliases:
-            self._pages.setdefault(key, 0)
+            self._pages.setdefault(key, _UNKNOWN_URL)
         for group in findings.revive:
             for parked in site.parked.pop(group, {}).values():
-                self._release(parked, group)
+                self._send_again(parked, {_RELEASED: group})
         self._sample(site, site.judge.take_samples(False))
         return response
 
@@ -136,11 +148,11 @@ class SessionIdMiddleware:
         filled = [group for group in groups if site.parked.get(group)]
         for group in filled:
             # The least key is as good as a random choice.
-            self._release(site.parked[group].pop(min(site.parked[group])), group)
+            self._send_again(site.parked[group].pop(min(site.parked[group])), {_RELEASED: group})
         return bool(filled)
 
-    def _release(self, request: Request, group: int) -> None:
-        self._crawler.engine.crawl(request.replace(dont_filter=True, meta=request.meta | {_RELEASED: group}))
+    def _send_again(self, request: Request, meta: dict[str, int]) -> None:
+        self._crawler.engine.crawl(request.replace(dont_filter=True, meta=request.meta | meta | {_SENT_AGAIN: True}))
 
     def _site(self, url: str) -> _WatchedSite:
         host = host_of(url)

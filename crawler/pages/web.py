@@ -38,7 +38,7 @@ from crawler.store.base import Fingerprint
 UNCONDITIONAL = "crawler_unconditional"
 _MAX_SEED_REFRESH_SECONDS = 10
 
-Told = tuple[Report, PageItem | None]
+ReportAndItem = tuple[Report, PageItem | None]
 
 
 class WebCrawl:
@@ -71,24 +71,30 @@ class WebCrawl:
     async def items_for(self, response: Response) -> list[PageItem]:
         """The page's item, if this visit has news of it."""
         delivery = _own_delivery()
-        fetch, page, report = delivery.fetch, delivery.take_page(), delivery.report
         try:
-            if location := location_of(response):
-                delivery.report, item = await self._redirect(fetch, location, report)
-            elif page is None:
-                raise RuntimeError("WebSpider.parse takes the response that its request was answered with, once")
-            elif report.kind == Kind.CHECK:
-                report, is_news = outward.judge_check(fetch, response, report)
-                delivery.report, item = self._item_at_once(fetch, page, report) if is_news else (report, None)
-            else:
-                as_sitemap = read_sitemap(self._links, fetch, response, page, report)
-                delivery.report, item = (
-                    (as_sitemap, None) if as_sitemap else await self._page(fetch, response, page, report)
-                )
+            delivery.report, item = await self._conclude(
+                delivery.fetch, response, delivery.take_page(), delivery.report
+            )
         except Interrupted:
-            fetch.call_off()
+            delivery.fetch.call_off()
             return []
         return [item] if item else []
+
+    async def _conclude(self, fetch: Fetch, response: Response, page: Page | None, report: Report) -> ReportAndItem:
+        past = report.past
+        if past.undelivered and not (past.content or report.transient or 200 <= response.status < 300):
+            # The visit that was not delivered may have made it the original of other pages.
+            await self._duplicates.original_of(_fingerprint(fetch, None))
+        if location := location_of(response):
+            return await self._redirect(fetch, location, report)
+        if page is None:
+            raise RuntimeError("WebSpider.parse takes the response that its request was answered with, once")
+        if report.kind == Kind.CHECK:
+            report, is_news = outward.judge_check(fetch, response, report)
+            return self._item_at_once(fetch, page, report) if is_news else (report, None)
+        if as_sitemap := read_sitemap(self._links, fetch, response, page, report):
+            return as_sitemap, None
+        return await self._page(fetch, response, page, report)
 
     def items_for_failure(self, error: BaseException) -> list[PageItem]:
         """An item that says why no reply came, unless the page is known or that is no news."""
@@ -97,12 +103,12 @@ class WebCrawl:
         if report.status is not None and not isinstance(error, IgnoreRequest):
             raise error  # a reply did come, and a spider middleware failed on it
         is_known_broken = report.kind == Kind.CHECK and past.error and not past.status
-        if report.refusal or past.content or is_known_broken or not _gives_item(report.kind):
+        if delivery.error or report.refusal or past.content or is_known_broken or not _gives_item(report.kind):
             return []
         delivery.report, item = self._item_at_once(delivery.fetch, None, report)
         return [item] if item else []
 
-    async def _redirect(self, fetch: Fetch, location: str, report: Report) -> Told:
+    async def _redirect(self, fetch: Fetch, location: str, report: Report) -> ReportAndItem:
         target, error, retry = self._redirects.follow(fetch, location)
         past = replace(report.past, redirect=target or report.past.redirect)
         if report.status in (301, 308) and past.content and not (error or retry):
@@ -113,7 +119,7 @@ class WebCrawl:
         is_news = error and error != past.error
         return self._item_at_once(fetch, None, report) if is_news and _gives_item(report.kind) else (report, None)
 
-    async def _page(self, fetch: Fetch, response: Response, page: Page, report: Report) -> Told:
+    async def _page(self, fetch: Fetch, response: Response, page: Page, report: Report) -> ReportAndItem:
         failed: set[str] = set()
         fields = None
         if _gives_item(report.kind):
@@ -188,12 +194,12 @@ class WebCrawl:
         if refresh and refresh.seconds <= _MAX_SEED_REFRESH_SECONDS:
             self._links.widen_scope(refresh.url, redirected=True)
 
-    def _item_at_once(self, fetch: Fetch, page: Page | None, report: Report) -> Told:
+    def _item_at_once(self, fetch: Fetch, page: Page | None, report: Report) -> ReportAndItem:
         return self._item(fetch, page, report, self._extras.included_at_once(page), set())
 
     def _item(
         self, fetch: Fetch, page: Page | None, report: Report, included: dict[str, Any], failed: set[str]
-    ) -> Told:
+    ) -> ReportAndItem:
         own_flags = {
             "noindex": page and page.noindex,
             "extraction_failed": failed,

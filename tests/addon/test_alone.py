@@ -77,6 +77,15 @@ def test_a_redirect_that_adds_a_session_is_followed_and_a_loop_is_not(web, walk)
     assert sorted(urlsplit(url).path for url in walk(web.site(shop), **TRAPS).pages) == ["/", "/a"]
 
 
+def test_a_page_that_redirects_to_its_dropped_variant_is_not_lost(web, walk):
+    variant = f"/topic?PHPSESSID={secrets.token_hex(16)}"
+    site = web.site({"/": page("home", "/topic", variant), "/topic": moved(variant), variant: page(1)})
+    for order in "Lifo", "Fifo":
+        assert (
+            site.url(variant) in walk(site, SCHEDULER_MEMORY_QUEUE=f"scrapy.squeues.{order}MemoryQueue", **TRAPS).pages
+        )
+
+
 def copies(visit):
     return f'<p>{words(visit.path[:2], 400)} {visit.path}</p><a href="/a1"></a><a href="/a2"></a><a href="/b"></a>'
 

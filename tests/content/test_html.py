@@ -148,7 +148,7 @@ def test_a_long_tidy_page_is_cleared_at_a_glance():
     [
         (f"<script>{'for(;i<n.length&&' + 'f(i)&&' * 20 + 'i>0;);'}</script>" * 50, True),
         (f'<svg><path d="{"M1 2 " * 2_000}"/></svg><img src="data:,{"x" * 9_000}">', True),
-        (f"<p {numbered('a# ', 40)}>", False),
+        (f"<p {numbered('a# ', 600)}>", False),
         (f"<script>i<n{'.a' * 50}='</script><p {numbered('a# ', 600)}>'>", False),
         (f'<B title="{"<" * 5_000}">', False),
         (f"<x{'y' * 70}" * 400, False),

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.project import run_spider
+from tests.support.project import run_spider, start_spider
 from tests.support.stored import past_of
 from tests.support.web import Answer, moved, page, tree
 
@@ -71,6 +71,35 @@ class Walk(scrapy.Spider):
         yield from response.follow_all(css="a", callback=(lambda each: self.parse(each)) if self.in_memory else None)
         check(response.url)
         yield {"url": response.url}
+
+class Quota(WebSpider):
+    name = "quota"
+
+    async def parse(self, response):
+        items = await super().parse(response)
+        if response.url.endswith("/2") and os.path.exists("broken"):
+            raise scrapy.exceptions.CloseSpider("quota")
+        return items
+
+class Order(scrapy.Spider):
+    name = "order"
+
+    async def start(self):
+        yield scrapy.Request(self.home + "order", method="POST", meta={"recrawl": False})
+        yield scrapy.Request(self.home + "0")
+
+    def parse(self, response):
+        check(response.url)
+        yield {"url": response.url}
+
+class Batcher:
+    def close_spider(self):
+        raise ValueError("the last batch failed")
+
+class NoToken:
+    def process_request(self, request):
+        if os.path.exists("broken"):
+            request.meta["token"]
 
 class Dropper:
     def process_item(self, item):
@@ -173,13 +202,59 @@ def test_workers_exit_1_too(web, cli, broken):
 
 @pytest.mark.parametrize(
     ("values", "second"),
-    [({}, "0123"), ({"SCHEDULER_PERSIST": True}, "123"), ({"SCHEDULER_PERSIST": True, "in_memory": "yes"}, "0123")],
+    [
+        ({}, "0123"),
+        ({"SCHEDULER_PERSIST": True}, "123"),
+        ({"SCHEDULER_PERSIST": True, "in_memory": "yes"}, "0123"),
+        ({"RECRAWL_ENABLED": True, "in_memory": "yes"}, "0123"),
+    ],
 )
 def test_another_spider_gets_its_pages_again(web, cli, broken, values, second):
     values = values | {"home": web.site(tree(4)).url("/0"), "SPIDER_MODULES": "faulty"}
     assert "3 pages not delivered" in run_spider(cli, "walk", **values).stderr
     broken.unlink()
     assert sorted(url[-1] for url in run_spider(cli, "walk", **values).pages) == list(second)
+
+
+def test_the_page_on_which_a_subclass_closes_the_spider_comes_again(web, cli, broken):
+    values = {"seeds": web.site(tree(4)).url("/0"), "feed": True, "SPIDER_MODULES": "faulty", "DOWNLOAD_DELAY": 0}
+    first = with_text(cli.run("crawl", "quota", **values))
+    broken.unlink()
+    assert "2" not in first and first | with_text(cli.run("crawl", "quota", **values)) == set("0123")
+
+
+def test_a_continuous_crawl_leaves_a_post_to_the_next_run(web, cli, broken):
+    site = web.site(lambda visit: page(len(site.visits)))
+    soon = dict.fromkeys(("RECRAWL_INITIAL_INTERVAL", "RECRAWL_MIN_INTERVAL", "RECRAWL_MAX_INTERVAL"), 0.01)
+    values = soon | {"home": site.url(), "SPIDER_MODULES": "faulty", "RECRAWL_ENABLED": True}
+    start_spider(cli, "order", RECRAWL_CONTINUOUS=True, **values).until(
+        lambda: site.fetched.count("/0") > 5
+    ).interrupt()
+    assert site.fetched.count("/order") == 1
+    broken.unlink()
+    assert site.url("/order") in run_spider(cli, "order", **values).pages
+
+
+def test_a_copy_is_delivered_if_its_original_never_was(web, cli, broken):
+    site = web.site({"/0": page(0, "/a", "/b"), "/a": page("same"), "/b": page("same")})
+    values = PIPELINE | {"NEAR_DUPLICATE_ACTION": "drop", "RECRAWL_MIN_INTERVAL": 0.001, "RECRAWL_MAX_INTERVAL": 0.001}
+    cli.crawl(site.url("/0"), status=1, **values)
+    broken.unlink()
+    del site.pages["/a"]
+    assert with_text(cli.crawl(**values)) | with_text(cli.crawl(**values)) == {"b"}
+
+
+def test_a_pipeline_that_fails_as_it_closes_fails_the_run(web, cli, broken):
+    run = cli.crawl(web.site(tree(1)).url("/0"), ITEM_PIPELINES={"faulty.Batcher": 1}, status=1)
+    assert "the last batch failed as it closed" in run.stderr
+
+
+def test_a_middleware_that_fails_on_robots_txt_is_named_and_the_site_is_not_blamed(web, cli, broken):
+    site, values = web.site(tree(2)), {"DOWNLOADER_MIDDLEWARES": {"faulty.NoToken": 100}}
+    run = cli.crawl(site.url("/0"), status=1, **values)
+    assert "a downloader middleware raised KeyError" in run.stderr and "Giving up" not in run.stderr and not run.items
+    broken.unlink()
+    assert with_text(cli.crawl(**values)) == {"0", "1"}
 
 
 def test_what_is_dropped_on_purpose_is_not_owed(web, cli, broken):

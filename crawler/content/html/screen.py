@@ -24,7 +24,6 @@ _MAX_BYTES = 384 * 1024
 _MAX_TAGS = 32_768
 _HARMLESS_DEPTH = 4_096
 _ELEMENT_BYTES = 1_000
-_LONG_TAG_ATTRIBUTES = 32
 _SMALL_BYTES = 64 * 1024
 _NOT_SHORT = (
     rb"""(?![^>=]{0,64}+(?:>|(?:=(?:"[^"]{0,4096}+"|'[^']{0,4096}+'|[^\s>"'][^\s>]{0,4096}+)[^>=]{0,64}+){1,32}+>))"""
@@ -93,7 +92,7 @@ def _has_harmful_tag(html: bytes, long_tag: re.Pattern[bytes]) -> bool:
         tag = TAG.match(html, found.start())
         assert tag
         unread_bytes -= tag.end() - tag.start()
-        if unread_bytes < 0 or tag[2].lower() in FORMATTING or has_too_many(tag[3], _LONG_TAG_ATTRIBUTES):
+        if unread_bytes < 0 or tag[2].lower() in FORMATTING or has_too_many(tag[3]):
             return True
     return False
 

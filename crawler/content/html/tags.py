@@ -21,5 +21,5 @@ TOKEN = re.compile(
 ATTRIBUTE = re.compile(rb"""([^\s/>=]++)(?:\s*+=\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+))?""")
 
 
-def has_too_many(attributes: bytes, limit: int = MAX_ATTRIBUTES) -> bool:
-    return next(islice(ATTRIBUTE.finditer(attributes), limit, None), None) is not None
+def has_too_many(attributes: bytes) -> bool:
+    return next(islice(ATTRIBUTE.finditer(attributes), MAX_ATTRIBUTES, None), None) is not None

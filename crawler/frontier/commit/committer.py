@@ -15,7 +15,7 @@ from crawler.frontier.queue.ranking import Ranking
 from crawler.frontier.sites.site import Fetch
 from crawler.frontier.state.outbox import Outbox
 from crawler.frontier.state.stored import Past
-from crawler.model import PRIORITY_STEP, Ack, Details, Kind, Record, Status, pack, shorten
+from crawler.model import PRIORITY_STEP, Ack, Details, Kind, Link, Record, Status, pack, shorten
 from crawler.policy.recrawl import is_list_page
 
 logger = logging.getLogger(__name__)
@@ -36,6 +36,7 @@ class Committer:
         self._output = output
         self._outbox = outbox
         self.follows_links = False  # other spiders than `web` yield their own requests
+        self._held_back: list[tuple[str, Link]] = []
         self.last_failure = ""
         self.last_undelivered = ""
 
@@ -77,8 +78,16 @@ class Committer:
         self._outbox.tallies[f"status/{report.status or 'none'}"] += 1
         self.count_undelivered(fetch.url, why)
         past, due_in = self._revisits.plan_redelivery(fetch, replace(fetch.past, undelivered=why))
-        details = self._as_linked(fetch, record)
-        self._acknowledge(fetch, Ack(record.key, Status.FAILED, 1.0, due_in, 0, pack(details), pack(past)))
+        details = pack(self._as_linked(fetch, record))
+        ack = Ack(record.key, Status.FAILED, score=1.0, due_in=due_in, details=details, history=pack(past))
+        if due_in is None:
+            self._held_back.append((fetch.site.host, Link(record.key, details, record.depth, force=True)))
+        self._acknowledge(fetch, ack)
+
+    def queue_held_back(self) -> None:
+        """When the worker stops: the requests that only the next run may send again."""
+        for host, link in self._held_back:
+            self._outbox.add(host, link)
 
     def _remember(self, fetch: Fetch, record: Record, report: Report, error: str) -> None:
         past = self._archive(fetch, report)
@@ -97,8 +106,8 @@ class Committer:
         if details.request and plan.due_in is None:
             # It is never sent again, and its headers, cookies and body may be large or secret.
             ack.details = pack(replace(details, request=b"", attempts=0, reason="", evidence=""))
-        elif details.redirects or details.attempts or details.reason:
-            ack.details = pack(replace(self._as_linked(fetch, record), kind=report.kind, redirects=()))
+        elif details.redirects or details.attempts or details.reason or details.replay:
+            ack.details = pack(replace(self._as_linked(fetch, record), kind=report.kind, redirects=(), replay=False))
         self._acknowledge(fetch, ack)
 
     def _acknowledge(self, fetch: Fetch, ack: Ack) -> None:

@@ -56,6 +56,7 @@ class Revisits:
         self._clock = clock
         self.policy = load_policy(config.recrawl_policy, config.recrawl_budget or None)
         self._policy_failed = False
+        self.has_planned = False
         self._importance = read_importance(config.recrawl_importance_file) if config.recrawl_importance_file else {}
 
     def plan(self, fetch: Fetch, past: Past, change: Change | None) -> NextVisit:
@@ -87,6 +88,7 @@ class Revisits:
         )
         if history.interval:
             self._outbox.tallies[_interval_tally(history.interval)] -= 1
+        self.has_planned = True
         record(history, visit)
         history.interval = self._ask_policy(history, visit)
         self._outbox.tallies[_interval_tally(history.interval)] += 1
@@ -99,10 +101,13 @@ class Revisits:
             return NextVisit(past)
         return NextVisit(past, self._backoff(fetch, past))
 
-    def plan_redelivery(self, fetch: Fetch, past: Past) -> tuple[Past, float]:
+    def plan_redelivery(self, fetch: Fetch, past: Past) -> tuple[Past, float | None]:
         """The next run fetches the page again. A run that never ends backs off instead, to spare the site."""
         past = replace(past, first_visit_at=past.first_visit_at or self._clock.now())
-        return past, self._backoff(fetch, past) if self._clock.continuous else 0.0
+        if not self._clock.continuous:
+            return past, 0.0
+        may_have_effects = fetch.request is not None and fetch.request.method not in ("GET", "HEAD")
+        return past, None if may_have_effects else self._backoff(fetch, past)
 
     def _backoff(self, fetch: Fetch, past: Past) -> float:
         """Soon at first, then ever less often for as long as it keeps failing."""

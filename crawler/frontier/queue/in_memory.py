@@ -3,6 +3,7 @@
 import logging
 from collections import deque
 
+from msgspec.structs import replace
 from scrapy import Request
 from scrapy.utils.request import RequestFingerprinterProtocol
 
@@ -10,7 +11,7 @@ from crawler.content.urls import host_of
 from crawler.frontier.sites.leases import Leases
 from crawler.frontier.sites.site import Fetch
 from crawler.frontier.state.outbox import Outbox
-from crawler.model import Link
+from crawler.model import Link, pack
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +50,9 @@ class InMemoryRequests:
             self.siteless.append(request)
             return True
         if page and (record := page.record):
-            link = Link(record.key, record.details, record.depth, score=record.score, force=True)
+            link = Link(
+                record.key, pack(replace(page.details, replay=True)), record.depth, score=record.score, force=True
+            )
             self._sources[request] = (page.site.host, link)
         elif page and page.request in self._sources:
             self._sources[request] = self._sources[page.request]

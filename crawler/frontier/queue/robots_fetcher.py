@@ -1,11 +1,13 @@
 """Fetches robots.txt as RFC 9309 says, and queues the sitemaps that it names."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable
 from time import monotonic
 from typing import Any
 
 from scrapy import Request
+from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
 
@@ -24,6 +26,8 @@ from crawler.model import Kind
 from crawler.net.errors import PrivateAddress
 from crawler.net.handler import START_IS_ENOUGH
 from crawler.policy.robots import Robots
+
+logger = logging.getLogger(__name__)
 
 # The meta key of a request that goes out in another fetch's slot. Its value is that fetch, or None.
 WITHIN_SLOT = "crawler_within_slot"
@@ -53,6 +57,7 @@ class RobotsFetcher:
         self._clock = clock
         self._download = download
         self.finds_sitemaps = False
+        self.on_undelivered: Callable[[str, str], None] = lambda url, why: None
         self._running = BackgroundTasks()
 
     def start(self, fetch: Fetch) -> None:
@@ -71,10 +76,20 @@ class RobotsFetcher:
         except Interrupted:
             pass
         except Exception as error:
-            pause = self._note_failure(fetch, ServerFault(describe(error), False))
+            if fetch.download.middleware_raised and not isinstance(error, IgnoreRequest):
+                self._note_middleware_failure(fetch, error)
+            else:
+                pause = self._note_failure(fetch, ServerFault(describe(error), False))
         finally:
             self._gate.leave(fetch, pause=pause)
             self._gate.need_store()
+
+    def _note_middleware_failure(self, fetch: Fetch, error: Exception) -> None:
+        """The server has done nothing wrong, but without its rules its pages must wait for the next run."""
+        logger.error("Error while handling %s", fetch.url, exc_info=error)
+        why = f"a downloader middleware raised {describe(error)}"
+        fetch.site.health.give_up(fetch.robots_for, f"{why} on robots.txt", self._clock.now())
+        self.on_undelivered(fetch.url, why)
 
     def _note_failure(self, fetch: Fetch, fault: ServerFault) -> float:
         return fetch.site.health.note_failure(fetch.robots_for, fault, 0, self._clock.now())

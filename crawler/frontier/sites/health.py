@@ -66,6 +66,13 @@ class Health:
             self._pending.state_changed = True
         self._retry_round = 0
 
+    def give_up(self, origin: str, error: str, now: float) -> None:
+        """For the rest of this run."""
+        self._outages[origin] = Outage(now, error)
+        self._failures.pop(origin, None)
+        forget_oldest(self._outages)
+        self._pending.state_changed = True
+
     def note_failure(self, origin: str, fault: ServerFault, attempts: int, now: float) -> float:
         """Returns how long the whole site is to be left alone. `attempts` are the URL's earlier ones."""
         if fault.asked_wait > _NOTABLE_WAIT_SECONDS:
@@ -80,9 +87,7 @@ class Health:
         self._pending.state_changed = True
         if is_down(self._config, failures, answered=fault.answered):
             logger.warning("Giving up on %s for now, after %s: %s", origin, counted(failures, "failure"), fault.error)
-            self._outages[origin] = Outage(now, fault.error)
-            del self._failures[origin]
-            forget_oldest(self._outages)
+            self.give_up(origin, fault.error, now)
             return fault.asked_wait
         forget_oldest(self._failures)
         return max(fault.asked_wait, backoff(attempts + 1 if may_be_the_page else failures))
