@@ -60,8 +60,8 @@ class Command(CrawlCommand, BaseRunSpiderCommand):
         if ending := supervisor.run():
             restarts = f", with {counted(supervisor.restarts, 'restart')}" * bool(supervisor.restarts)
             tell("\n".join([*ending_lines(ending), f"  Workers:  {count}{restarts}"]))
-        has_undelivered = ending is not None and ending.counts["undelivered"] > 0
-        self.exitcode = supervisor.status or int(has_undelivered)
+        has_lost_work = ending is not None and (ending.counts["undelivered"] > 0 or ending.losses.left_a_seed_site)
+        self.exitcode = supervisor.status or int(has_lost_work)
 
     def _work(self, role: "Role", spider: type[Spider], opts: argparse.Namespace) -> int:
         """Runs in the worker's own process."""

@@ -5,7 +5,9 @@ from collections.abc import Callable, Sequence
 import msgspec
 
 from crawler.content.encoding import decode_text
+from crawler.content.html.anchors import MAX_LINKS
 from crawler.content.html.document import Document, parse_html, robots_directives
+from crawler.content.html.nesting import MAX_TAGS
 from crawler.content.sniff import Format, kind_of
 from crawler.content.urls import decode_url
 
@@ -25,6 +27,7 @@ class Page(msgspec.Struct, frozen=True):
     noindex: bool = False
     nofollow: bool = False
     rendered: bool = False  # by a browser, so that `#/routes` are pages of their own
+    cut: str = ""  # why a part of it was left unread
 
 
 def read_page(
@@ -43,12 +46,20 @@ def read_page(
         nofollow |= document.nofollow
     elif format == "text":
         text = decode_text(body, content_type)
-    return Page(url, content_type, format, body, document, title, text, noindex, nofollow, rendered)
+    return Page(url, content_type, format, body, document, title, text, noindex, nofollow, rendered, _cut(document))
 
 
 def unread_page(url: str, header: Header) -> Page:
     """For a reply whose body is not a page's, such as an error."""
     return Page(url, _content_type(header))
+
+
+def _cut(document: Document | None) -> str:
+    if document is None or not document.truncated:
+        return ""
+    if max(len(document.hrefs), len(document.nofollow_hrefs)) >= MAX_LINKS:
+        return f"it has more than {MAX_LINKS:,} links"
+    return f"it has more than {MAX_TAGS:,} tags, or markup too tangled to be parsed as it is"
 
 
 def _content_type(header: Header) -> str:

@@ -7,7 +7,6 @@ drops parts of their URLs. So tags are scanned instead, which also means that no
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 from typing import Literal
 
 from crawler.content.encoding import to_utf8
@@ -15,10 +14,14 @@ from crawler.content.html.dates import epoch_seconds
 from crawler.content.sniff import GZIP_MAGIC, gunzip, root_name
 from crawler.content.urls import parse_url, resolve
 
+MAX_BYTES = 50 * 1024 * 1024  # the protocol's own limit, once decompressed
 MAX_ENTRIES = 250_000  # Five times what the protocol allows, since sites do exceed it.
 
 SitemapKind = Literal["urlset", "index", "text", "rss", "atom"]
 
+_HEAD_BYTES = 65_536
+_ENTRIES_A_SLICE, _STEPS_A_SLICE = 2_000, 30_000
+_MARKUP = re.compile(r"\s*+<")
 _MAX_VALUE_CHARS = 16_384
 _KINDS: dict[bytes | None, SitemapKind] = {
     b"urlset": "urlset",
@@ -46,37 +49,56 @@ class SitemapEntry:
     lastmod: float | None = None  # Seconds since the epoch.
 
 
-@dataclass(slots=True)
 class Sitemap:
-    """A parsed sitemap, sitemap index or feed."""
+    """A sitemap, sitemap index or feed, whose entries are read a slice at a time."""
 
-    kind: SitemapKind
-    entries: list[SitemapEntry]
+    def __init__(self, body: bytes, url: str, max_bytes: int = MAX_BYTES) -> None:
+        for _ in range(2):  # Servers compress .gz files again.
+            if body.startswith(GZIP_MAGIC):
+                body = gunzip(body, max_bytes + 1)
+        data = to_utf8(body[:max_bytes])
+        self.kind = _KINDS.get(root_name(data[:_HEAD_BYTES].lower()), "text")
+        self.size_bytes = len(data)
+        self.cut = f"it is larger than {max_bytes:,} bytes" if len(body) > max_bytes else ""  # why a part is left out
+        text = data.decode()
+        if self.kind == "text":
+            self._found = _text_entries(text, is_cut=bool(self.cut))
+        else:
+            self._found = _feed_entries(text, url) if self.kind in ("rss", "atom") else _sitemap_entries(text, url)
+
+    def slices(self) -> Iterator[list[SitemapEntry]]:
+        """Each takes a bounded amount of work, and so may be empty. For one use."""
+        entries: list[SitemapEntry] = []
+        count = 0
+        for steps, entry in enumerate(self._found, 1):
+            if entry and count == MAX_ENTRIES:
+                self.cut = f"it has more than {MAX_ENTRIES:,} entries"
+                break
+            if entry:
+                entries.append(entry)
+                count += 1
+            if len(entries) > _ENTRIES_A_SLICE or steps % _STEPS_A_SLICE == 0:
+                # The last entry's date may be still to come.
+                yield entries[:-1]
+                entries = entries[-1:]
+        yield entries
 
 
-def parse_sitemap(body: bytes, url: str, max_bytes: int) -> Sitemap | None:
-    """The entries within the first `max_bytes` (after unpacking), or None if this is no sitemap or feed."""
-    for _ in range(2):  # Servers compress .gz files again.
-        if body.startswith(GZIP_MAGIC):
-            body = gunzip(body, max_bytes + 1)
-    data = to_utf8(body[:max_bytes])
-    kind = _KINDS.get(root_name(data[:65_536].lower()))
-    text = data.decode()
-    if kind is None:
-        entries = list(islice(_text_entries(text, is_cut=len(body) > max_bytes), MAX_ENTRIES))
-        return Sitemap("text", entries) if entries else None
-    found = _feed_entries(text, url) if kind in ("rss", "atom") else _sitemap_entries(text, url)
-    return Sitemap(kind, list(islice(found, MAX_ENTRIES)))
+def is_sitemap(body: bytes) -> bool:
+    """By its start. Plain text is one if it lists a URL."""
+    start = Sitemap(body, "http://sitemap.invalid/", _HEAD_BYTES)
+    return start.kind != "text" or any(start.slices())
 
 
-def _text_entries(text: str, *, is_cut: bool) -> Iterator[SitemapEntry]:
-    if text.lstrip().startswith("<"):
+# The readers of entries also give None for each line or tag, so that their caller can count the work.
+def _text_entries(text: str, *, is_cut: bool) -> Iterator[SitemapEntry | None]:
+    if _MARKUP.match(text):
         return
     for line in re.finditer(r"[^\r\n]++", text):
         words = line[0][:_MAX_VALUE_CHARS].strip()
         is_whole = not is_cut or line.end() < len(text)
-        if is_whole and words[:4].lower() == "http" and (url := parse_url(words.partition("\t")[0])):
-            yield SitemapEntry(url)
+        url = parse_url(words.partition("\t")[0]) if is_whole and words[:4].lower() == "http" else None
+        yield SitemapEntry(url) if url else None
 
 
 def _tags(text: str, names: str) -> Iterator[tuple[str, str, str]]:
@@ -88,16 +110,19 @@ def _tags(text: str, names: str) -> Iterator[tuple[str, str, str]]:
         rf"|<(/?)(?:{prefix})?({names})(?=[\s/>])([^<>]*+)>((?:[^<]++|{_CDATA}|{_COMMENT})*+)"
     )
     for match in re.finditer(pattern, text, re.DOTALL | re.IGNORECASE):
-        if match[2]:
+        if not match[2]:
+            yield "", "", ""  # a comment or loose CDATA
+        else:
             # Text that runs to the end of the file was cut short.
             value = match[4] if match.end() < len(text) and len(match[4]) <= _MAX_VALUE_CHARS else ""
             yield match[1] + match[2].lower(), match[3], _unescape(value).strip()
 
 
-def _sitemap_entries(text: str, base: str) -> Iterator[SitemapEntry]:
+def _sitemap_entries(text: str, base: str) -> Iterator[SitemapEntry | None]:
     entry: SitemapEntry | None = None
     lastmod: float | None = None
     for name, _, value in _tags(text, r"loc|lastmod|url|sitemap|news:publication_date"):
+        yield None
         if name in ("lastmod", "news:publication_date"):
             if entry is None:
                 lastmod = epoch_seconds(value)
@@ -113,10 +138,11 @@ def _sitemap_entries(text: str, base: str) -> Iterator[SitemapEntry]:
                 yield entry  # Its date may still follow, and is then filled in.
 
 
-def _feed_entries(text: str, base: str) -> Iterator[SitemapEntry]:
+def _feed_entries(text: str, base: str) -> Iterator[SitemapEntry | None]:
     item: dict[str, str] | None = None
     in_source = False
     for name, attributes, value in _tags(text, "|".join(("feed|item|entry|source|link|guid", *_FEED_DATES))):
+        yield None
         if name in ("item", "entry", "/item", "/entry"):
             if item and (entry := _feed_entry(item, base)):
                 yield entry

@@ -13,12 +13,15 @@ from scrapy.utils.defer import deferred_from_coro, ensure_awaitable
 from twisted.internet.defer import Deferred
 
 from crawler.engine import hooks
+from crawler.engine.load import ScraperLoad
+from crawler.engine.partial import start_of
 from crawler.engine.slots import Slots, slot_holder
 from crawler.engine.transfer import Transfer
 from crawler.frontier.frontier import Frontier
 from crawler.frontier.queue.robots_fetcher import WITHIN_SLOT
 from crawler.frontier.sites.failures import Interrupted
 from crawler.frontier.sites.site import Fetch
+from crawler.net.handler import START_IS_ENOUGH
 
 _STOCK_MODULES = ("scrapy.", "crawler.")
 
@@ -32,6 +35,7 @@ class Downloader(ScrapyDownloader):
         self._on_request = hooks.middleware_methods(self.middleware, "process_request")
         self._on_response = hooks.middleware_methods(self.middleware, "process_response")
         self._on_exception = hooks.middleware_methods(self.middleware, "process_exception")
+        self.load = ScraperLoad(crawler)
         transfer = Transfer(crawler, self._frontier, self.handlers)
         self._slots = Slots(crawler, self._frontier, transfer, self._complete)
 
@@ -71,12 +75,19 @@ class Downloader(ScrapyDownloader):
         """What the middlewares are given for a reply. The fetch still has its slot."""
         return response
 
+    async def _send(self, request: Request, fetch: Fetch | None) -> Response:
+        response = await self._slots.send(request, fetch)
+        if fetch:
+            await self.load.wait_for_room(response)
+        max_bytes = request.meta.get(START_IS_ENOUGH)
+        return start_of(response, max_bytes, fetch) if max_bytes else response
+
     async def _through_middlewares(self, request: Request, fetch: Fetch | None) -> Response | Request:
         owner = fetch or request.meta.get(WITHIN_SLOT)
         try:
             await self._prepare(request, fetch)
             result = await _first_result(self._on_request, owner, request=request)
-            result = result or await self._slots.send(request, fetch)
+            result = result or await self._send(request, fetch)
         except Interrupted:
             raise
         except Exception as error:

@@ -10,7 +10,7 @@ from scrapy import Request
 from scrapy.core.downloader.handlers import DownloadHandlers
 from scrapy.core.downloader.middleware import DownloaderMiddlewareManager
 from scrapy.core.engine import ExecutionEngine
-from scrapy.core.scraper import Scraper, Slot
+from scrapy.core.scraper import Scraper
 from scrapy.exceptions import CloseSpider
 from scrapy.http import Response
 from twisted.python.failure import Failure
@@ -43,21 +43,9 @@ def start_requests_with(engine: ExecutionEngine, start_next: Callable[[], bool])
     vars(engine)["_start_scheduled_request"] = start_next
 
 
-class Scraping:
-    """Counts a reply as being in the scraper, whose size holds the engine back."""
-
-    def __init__(self, scraper: Scraper, result: Response | Failure, request: Request) -> None:
-        self._slot: Any = scraper.slot
-        self._request = request
-        self._size = max(len(result.body) if isinstance(result, Response) else 0, Slot.MIN_RESPONSE_SIZE)
-
-    def __enter__(self) -> None:
-        self._slot.active.add(self._request)
-        self._slot.active_size += self._size
-
-    def __exit__(self, *_: object) -> None:
-        self._slot.active.discard(self._request)
-        self._slot.active_size -= self._size
+def scraper_slot(engine: ExecutionEngine) -> Any:
+    """Its `active` requests and their `active_size` hold the engine back, and keep the spider open."""
+    return engine.scraper.slot
 
 
 def scrape(scraper: Scraper, result: Response | Failure, request: Request) -> Awaitable[None]:

@@ -20,6 +20,7 @@ from crawler.frontier.queue.robots_fetcher import WITHIN_SLOT
 from crawler.frontier.sites.failures import Interrupted, is_connection_failure, refusal_error, transient_errors
 from crawler.frontier.sites.health import BUSY_STATUSES, ServerFault
 from crawler.frontier.sites.site import Fetch
+from crawler.net.errors import ProxyUnreachable
 from crawler.pages.delivery import comes_from_page
 
 # Two workers could otherwise wait for each other's sites for ever.
@@ -116,14 +117,15 @@ class Slots:
         try:
             response = await self._transfer(request, fetch)
         except Exception as error:
-            if is_connection_failure(error) or isinstance(error, self._transient):
+            may_be_the_site = is_connection_failure(error) or isinstance(error, self._transient)
+            if may_be_the_site and not isinstance(error, ProxyUnreachable):
                 pause = self._note_failure(fetch, ServerFault.of_error(error))
             raise
         else:
             if response.status in self._failing_statuses:
                 pause = self._note_failure(fetch, ServerFault.of_reply(response))
             else:
-                fetch.site.health.note_success(origin_of(fetch.url))
+                fetch.site.health.note_page(origin_of(fetch.url), self._frontier.clock.now())
             return await self._complete(request, fetch, response)
         finally:
             self._gate.leave(fetch, pause=pause)

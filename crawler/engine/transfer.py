@@ -5,16 +5,24 @@ import time
 from scrapy import Request, signals
 from scrapy.core.downloader.handlers import DownloadHandlers
 from scrapy.crawler import Crawler
+from scrapy.exceptions import DownloadFailedError, DownloadTimeoutError, UnsupportedURLSchemeError
 from scrapy.http import Response
 
 from crawler.archive.capture import Capture
+from crawler.content.urls import origin_of
 from crawler.engine import hooks
 from crawler.frontier.frontier import Frontier
-from crawler.frontier.sites.failures import Interrupted
+from crawler.frontier.sites.failures import Interrupted, is_connection_failure, transient_errors
 from crawler.frontier.sites.site import Fetch
+from crawler.net.budget import Share
+from crawler.net.errors import ProxyUnreachable
 from crawler.net.handler import HttpHandler
+from crawler.net.http.route import Route, route_of
 from crawler.net.network import Network
 from crawler.net.other_handlers import HandlerGuard
+
+_LONG_PAUSE_SECONDS = 5.0
+_OFFLINE_RETRY_SECONDS = 30.0  # in case the sites that are probed have really gone
 
 
 class Transfer:
@@ -25,6 +33,10 @@ class Transfer:
         self._gate = frontier.gate
         self._outbox = frontier.outbox
         self._archives = frontier.config.warc_enabled
+        self._fetches = frontier.fetches
+        self._connectivity = frontier.connectivity
+        self._transient = transient_errors(crawler.settings)
+        self._bind_address = crawler.settings.get("DOWNLOAD_BIND_ADDRESS")
         self._handlers = handlers
         self._sending: dict[Request, Fetch] = {}
         self._guard = HandlerGuard(Network.of(crawler).guard)
@@ -34,6 +46,7 @@ class Transfer:
             if isinstance(handler, HttpHandler):
                 handler.before_send = self._check_lease
                 handler.keep_heads = self._archives
+                handler.share_of = self._share_of
             else:
                 self._other_schemes.add(scheme)
 
@@ -55,16 +68,53 @@ class Transfer:
         self._sending[request] = fetch
         try:
             with fetch.cancellable():
-                response = await self._download(request)
+                try:
+                    response = await self._download(request)
+                except Exception as error:
+                    request.meta["reply_seconds"] = time.monotonic() - began
+                    await self._rule_out_own_fault(request, fetch, error, began)
+                    raise
         finally:
             del self._sending[request]
             # The server's own time where it is known: a busy worker would otherwise wait ten times its own lag.
-            download.seconds = request.meta.pop("reply_seconds", time.monotonic() - began)
+            seconds = request.meta.pop("reply_seconds", time.monotonic() - began)
+            download.seconds = max(0.0, seconds - download.share.paused_seconds)
+        if response.ip_address and (route := self._route_of(request)):
+            self._connectivity.note_reply(route, str(response.ip_address))
         if request is fetch.request:
             download.status = response.status
             if self._archives and fetch.record:
                 download.capture = _capture(request, response, download.started_at)
         return response
+
+    async def _rule_out_own_fault(self, request: Request, fetch: Fetch, error: Exception, began: float) -> None:
+        """Raises Interrupted if the fault is ours, so that the URL is simply taken again."""
+        site = fetch.site
+        if not (is_connection_failure(error) or isinstance(error, self._transient)):
+            return
+        if fetch.download.share.paused_seconds > _LONG_PAUSE_SECONDS and not isinstance(error, DownloadTimeoutError):
+            raise Interrupted("the server gave up while its reply waited for memory") from None
+        # A proxy that a spider or a middleware chose is theirs to replace, so they must hear of its failure.
+        is_standing_proxy = request.meta.get("_scheme_proxy") or site.config.proxy
+        route = self._route_of(request)
+        if route is None or (isinstance(error, ProxyUnreachable) and not is_standing_proxy):
+            return
+        worked = site.health.has_answered(origin_of(fetch.url))
+        if await self._connectivity.is_ours(route, error, began_at=began, site_worked=worked):
+            request.meta["reply_seconds"] = 0.0
+            if self._connectivity.is_down:
+                site.pace.offline_until = time.monotonic() + _OFFLINE_RETRY_SECONDS
+            raise Interrupted("our own network is away") from None
+
+    def _route_of(self, request: Request) -> Route | None:
+        try:
+            return route_of(request, self._bind_address)[0]
+        except (DownloadFailedError, UnsupportedURLSchemeError):
+            return None
+
+    def _share_of(self, request: Request) -> Share | None:
+        fetch = self._fetches.get(request)
+        return fetch.download.share if fetch else None
 
     async def _download(self, request: Request) -> Response:
         needs_guard = request.url.partition(":")[0].lower() in self._other_schemes

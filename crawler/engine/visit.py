@@ -5,7 +5,9 @@ Scrapy's own way gives no sign that a request is finished, and only logs what go
 
 import asyncio
 import logging
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import cast
 
 from msgspec.structs import replace
@@ -116,22 +118,34 @@ class Visitor:
             self._wake()
 
     async def visit(self, request: Request, delivery: Delivery) -> Outcome:
-        """Fetch one URL and deliver what it gives."""
+        """Fetch one URL, deliver what it gives, and queue its links."""
+        with self._failing(request, delivery):
+            await self._fetch_and_deliver(request, delivery)
+        if not isinstance(outcome_of(delivery), Retry):
+            # Also those of a page that was not delivered, which must not hide the pages behind it.
+            with self._failing(request, delivery):
+                delivery.report = await self._frontier.follow_links(delivery.fetch, delivery.report)
+        return outcome_of(delivery)
+
+    @contextmanager
+    def _failing(self, request: Request, delivery: Delivery) -> Iterator[None]:
         try:
-            if self._is_conditional(request, delivery.fetch):
-                request.headers.update(validators(delivery.fetch.past))
-            result = await self._download(request)
-            if isinstance(result, Request):
-                delivery.report = _after_redirect(delivery)
-                self._engine.crawl(result)
-            else:
-                await self._deliver(request, result, delivery)
+            yield
         except (Exception, asyncio.CancelledError) as error:
             if hooks.is_being_cancelled():
                 raise  # the process is ending, and the page stays queued
             logger.exception("Error while handling %s", request)
             delivery.fail(f"handling it raised {describe(error)}")
-        return outcome_of(delivery)
+
+    async def _fetch_and_deliver(self, request: Request, delivery: Delivery) -> None:
+        if self._is_conditional(request, delivery.fetch):
+            request.headers.update(validators(delivery.fetch.past))
+        result = await self._download(request)
+        if isinstance(result, Request):
+            delivery.report = _after_redirect(delivery)
+            self._engine.crawl(result)
+        else:
+            await self._deliver(request, result, delivery)
 
     def _is_conditional(self, request: Request, fetch: Fetch) -> bool:
         """Another spider's callback can do nothing with a 304."""
@@ -145,7 +159,8 @@ class Visitor:
         crawler = self._crawler
         try:
             result = await self._downloader.fetch_now(request)
-        except Exception:
+        except Exception as error:
+            _forget_locals(error)
             return Failure()  # type: ignore[no-untyped-call]
         finally:
             self._wake()
@@ -160,7 +175,7 @@ class Visitor:
         return result
 
     async def _deliver(self, request: Request, result: Response | Failure, delivery: Delivery) -> None:
-        with hooks.Scraping(self._engine.scraper, result, request):
+        with self._downloader.load.counting(result, request):
             if isinstance(result, Failure):
                 self._note_failure(request, result, delivery)
             else:
@@ -174,7 +189,7 @@ class Visitor:
         if isinstance(result, Request):
             self._engine.crawl(result)
         else:
-            with hooks.Scraping(self._engine.scraper, result, request):
+            with self._downloader.load.counting(result, request):
                 await hooks.scrape(self._engine.scraper, result, request)
 
     async def _read(self, request: Request, response: Response, delivery: Delivery) -> None:
@@ -239,7 +254,14 @@ class Visitor:
         if delivery := current_delivery():
             delivery.fail(why)
         else:
-            self._frontier.count_undelivered("an item or request of no stored page", why)
+            self._frontier.losses.undelivered("an item or request of no stored page", why)
+
+
+def _forget_locals(error: BaseException | None) -> None:
+    """A traceback keeps its frames alive, and with them all that a refused reply was unpacked to."""
+    while error:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__context__
 
 
 def _after_redirect(delivery: Delivery) -> Report:

@@ -10,11 +10,14 @@ from scrapy import signals
 from scrapy.crawler import Crawler
 
 from crawler.console import counted, say, spoken_duration
+from crawler.engine import hooks
 from crawler.errors import CrawlError
 from crawler.frontier.frontier import Frontier
+from crawler.frontier.state.losses import LossReport
 from crawler.model import Status
 from crawler.store.base import Totals
 
+_MAX_NAMES = 5
 _ALSO_COUNTED = {"redirects": "redirect", "duplicates": "near-duplicate", "assets": "asset", "checks": "outward link"}
 
 
@@ -26,12 +29,11 @@ class Ending:
     seconds: float
     counts: Counter[str]
     after: Totals | None
-    full_domains: set[str]
+    losses: LossReport
+    unread_seeds: list[str]
     feeds: list[str]
     crawl_name: str
     archive: Path | None
-    last_failure: str
-    last_undelivered: str
     fresh_flag: str
     rerun: str
     has_items: bool
@@ -77,7 +79,7 @@ class Summary:
             name.startswith(("status/2", "status/3", "status/4")) for name in counts
         )
         if not answered and not after.counts[Status.FETCHED]:
-            raise CrawlError(f"No seed could be reached: {frontier.committer.last_failure}")
+            raise CrawlError(f"No seed could be reached: {frontier.losses.report.failure}")
 
     def ending(self, frontier: Frontier) -> Ending:
         config, feeds = frontier.config, frontier.output.feeds
@@ -86,16 +88,23 @@ class Summary:
             monotonic() - self._began,
             frontier.counts,
             frontier.after,
-            frontier.picker.full_domains,
+            frontier.losses.report,
+            self._unread_seeds(frontier),
             feeds.paths() if feeds else [],
             config.crawl_name,
             config.archive_folder if config.warc_enabled else None,
-            frontier.committer.last_failure,
-            frontier.committer.last_undelivered,
             "-a fresh=true" if frontier.is_web else "-s SCHEDULER_FLUSH_ON_START=true",
             frontier.output.rerun,
             bool(self._crawler.stats.get_value("item_scraped_count")),
         )
+
+    def _unread_seeds(self, frontier: Frontier) -> list[str]:
+        if not frontier.is_web and self._reason != "finished" and hooks.is_starting(self._crawler.engine):
+            return [f"the spider's start() had more to give; {frontier.output.rerun} to carry on"]
+        return [
+            f"{path} was not read to its end; give it in -a seeds= to carry on"
+            for path in frontier.control.unread_seeds
+        ]
 
     def show(self, ending: Ending) -> None:
         say(self._crawler.settings, "\n".join(ending_lines(ending)))
@@ -107,6 +116,7 @@ def ending_lines(ending: Ending) -> list[str]:
     queued = after.counts[Status.QUEUED] if after else 0
     # Any reply is tallied under "bytes", even an empty one to a request for a sitemap.
     worked = counts["pages"] or counts["failures"] or skipped or "bytes" in counts or ending.has_items
+    worked = bool(worked or ending.losses.given_up)
     if not worked and ending.reason == "finished" and queued:
         lines = [f"Nothing can be fetched yet in the crawl {ending.crawl_name!r}: its sites are waiting."]
     elif not worked and ending.reason == "finished" and after and not any(after.counts.values()):
@@ -124,18 +134,16 @@ def ending_lines(ending: Ending) -> list[str]:
             if counts[f"change/{kind}"]
         ]
         parts += [counted(counts[name], noun) for name, noun in _ALSO_COUNTED.items() if counts[name]]
-        lines = [f"{verb} after {spoken_duration(max(1, ending.seconds))}: {', '.join(parts)}."]
-    if failures := counts["failures"] - counts["undelivered"]:
-        lines.append(f"  Failed:   {ending.last_failure[:300]}{_and_more(failures - 1, '`scrapy report` lists')}")
-    if undelivered := counts["undelivered"]:
-        lines.append(f"  Failed:   {ending.last_undelivered[:400]}{_and_more(undelivered - 1, 'the log shows')}")
-        lines.append(f"  Owed:     {counted(undelivered, 'page')} not delivered; mend that and {ending.rerun}")
+        given_up = len(ending.losses.given_up)
+        caveat = f", with {counted(given_up, 'site')} given up" if given_up else ""
+        lines = [f"{verb} after {spoken_duration(max(1, ending.seconds))}{caveat}: {', '.join(parts)}."]
+    lines += _loss_lines(ending)
     if skipped:
         lines.append(
             "  Skipped:  " + ", ".join(f"{n:,} {why}" for why, n in sorted(skipped.items(), key=lambda s: -s[1]))
         )
-    if full := sorted(ending.full_domains):
-        lines.append(f"  Budget:   DOMAIN_PAGE_BUDGET was reached on {', '.join(full[:5])}{', ...' * (len(full) > 5)}")
+    if ending.losses.full_domains:
+        lines.append(f"  Budget:   DOMAIN_PAGE_BUDGET was reached on {_some(ending.losses.full_domains)}")
     if queued:
         lines.append(f"  Queued:   {counted(queued, 'URL')}; {ending.rerun} to carry on")
     if worked:
@@ -145,6 +153,26 @@ def ending_lines(ending: Ending) -> list[str]:
         later = f"  The next visit is due in {spoken_duration(after.next_due_in)}."
         lines.append(later if after.next_due_in >= 1 else "  The next run will look at some URLs again.")
     return lines
+
+
+def _loss_lines(ending: Ending) -> list[str]:
+    counts, losses, lines = ending.counts, ending.losses, []
+    if failures := counts["failures"] - counts["undelivered"]:
+        lines.append(f"  Failed:   {losses.failure[:300]}{_and_more(failures - 1, '`scrapy report` lists')}")
+    if undelivered := counts["undelivered"]:
+        lines.append(f"  Failed:   {losses.undelivered[:400]}{_and_more(undelivered - 1, 'the log shows')}")
+        lines.append(f"  Owed:     {counted(undelivered, 'page')} not delivered; mend that and {ending.rerun}")
+    if sitemaps := counts["sitemap_failures"]:
+        lines.append(f"  Sitemap:  {losses.sitemap_failure[:300]}{_and_more(sitemaps - 1, 'the log shows at INFO')}")
+    if cuts := counts["findings/truncated"]:
+        lines.append(f"  Cut:      {losses.truncated[:300]}{_and_more(cuts - 1, '`scrapy report` lists')}")
+    if losses.given_up:
+        lines.append(f"  Given up: {_some(losses.given_up)}, with URLs left; {ending.rerun} to try again")
+    return lines + [f"  Seeds:    {each}" for each in ending.unread_seeds]
+
+
+def _some(names: set[str]) -> str:
+    return ", ".join(sorted(names)[:_MAX_NAMES]) + (", ..." if len(names) > _MAX_NAMES else "")
 
 
 def _and_more(failures: int, where: str) -> str:

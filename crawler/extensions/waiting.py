@@ -26,6 +26,8 @@ def wait_of(frontier: Frontier) -> Wait | None:
     sync, control = frontier.sync, frontier.control
     if sync.outage:
         return Wait("the store to come back")
+    if missing := frontier.connectivity.missing:
+        return Wait(f"{missing} to come back")
     if "" in control.paused:
         return Wait("`scrapy resume`, as the crawl is paused")
     if frontier.gate.downloads or frontier.fetches or sync.stopping:

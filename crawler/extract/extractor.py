@@ -55,8 +55,8 @@ class Extractor:
         if page.format != "pdf":
             return page
         read = self._run(page, Subject(data=page.body), {"pdf": Step("pdf:read_pdf", PDF_SECONDS)})
-        title, text = read.values["pdf"] or (None, None)
-        return replace(page, title=title, text=text)
+        title, text, cut = read.values["pdf"] or (None, None, "")
+        return replace(page, title=title, text=text, cut=cut)
 
     def fields(self, page: Page | None) -> Extracted:
         """The values of the rules file's fields, of every domain."""

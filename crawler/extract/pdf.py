@@ -15,7 +15,8 @@ MAX_TITLE_CHARS = 1_000
 _NOT_TEXT = re.compile("[\ufffe\x02](?:\r?\n)?|[\x00-\x08\x0b-\x1f\uffff]")
 
 
-def read_pdf(subject: Subject) -> tuple[str | None, str]:
+def read_pdf(subject: Subject) -> tuple[str | None, str, str]:
+    """Its title, its text, and why a part of that is missing if one is."""
     with contextlib.closing(pypdfium2.PdfDocument(subject.data)) as document:
         pages, size = [], 0
         for number in range(min(len(document), MAX_PAGES)):
@@ -27,7 +28,12 @@ def read_pdf(subject: Subject) -> tuple[str | None, str]:
                 break
         if not pages:
             raise ValueError("none of its pages can be read")
-        return _title(document), "\n\n".join(filter(None, pages))[:MAX_CHARS]
+        text, cut = "\n\n".join(filter(None, pages)), ""
+        if len(text) > MAX_CHARS:
+            cut = f"its text is longer than {MAX_CHARS:,} characters"
+        elif len(pages) < len(document):
+            cut = f"only {len(pages):,} of its {len(document):,} pages were read"
+        return _title(document), text[:MAX_CHARS], cut
 
 
 def _title(document: pypdfium2.PdfDocument) -> str | None:

@@ -21,7 +21,8 @@ from crawler.console import counted, say
 from crawler.content.urls import origin_of, split_credentials
 from crawler.errors import CrawlError, StoreUnavailable
 from crawler.frontier.commit.committer import Committer
-from crawler.frontier.commit.outcome import Failed, Outcome, Retry
+from crawler.frontier.commit.follower import Follower
+from crawler.frontier.commit.outcome import Failed, Outcome, Report, Retry
 from crawler.frontier.commit.output import Output
 from crawler.frontier.commit.revisits import Revisits
 from crawler.frontier.commit.sync import Sync
@@ -38,11 +39,13 @@ from crawler.frontier.sites.handover import Handover
 from crawler.frontier.sites.leases import Leases
 from crawler.frontier.sites.site import Fetch, Site
 from crawler.frontier.state.clock import RunClock
-from crawler.frontier.state.control import EPOCH, Control
+from crawler.frontier.state.control import EPOCH, Control, unread_seeds_key
+from crawler.frontier.state.losses import Losses
 from crawler.frontier.state.outbox import Outbox
 from crawler.frontier.state.tasks import BackgroundTasks
 from crawler.frontier.state.thread import StoreThread
 from crawler.model import Status
+from crawler.net.connectivity import Connectivity
 from crawler.net.network import Network
 from crawler.store.base import Store, Totals
 from crawler.store.batch import Batch
@@ -55,6 +58,7 @@ T = TypeVar("T")
 _GRACE_SECONDS = 1.5  # for fetches that are running when the crawl is stopped
 _SEEDS_PER_BATCH = 5_000
 _TOTALS_SECONDS = 5.0
+_BYTES_A_LINK = 300
 
 
 class Frontier:
@@ -87,22 +91,29 @@ class Frontier:
         self.output = Output(config)
         self.thread = StoreThread()
         self.links = Links(config, control, outbox, self.sites)
-        self.picker = Picker(config, control, self.links, outbox, clock)
+        self.losses = Losses(outbox)
+        self.picker = Picker(config, control, self.links, outbox, clock, self.losses)
         self.gate = Gate(self.picker.pick, control)
         handover = Handover(control, worker)
         self.leases = Leases(config, control, self.sites, self.gate, outbox, network.resolver.resolve, handover)
         self.sync = Sync(
             config, control, self.sites, self.leases, self.gate, outbox, self.output, clock, self.thread, worker
         )
-        self.robots = RobotsFetcher(config, control, self.gate, self.links, clock, self.download)
+        self.robots = RobotsFetcher(config, control, self.gate, self.links, clock, self.losses, self.download)
         self._revisits = Revisits(config, outbox, clock)
         self._ranking = Ranking(control, outbox, self.sites, self.thread)
-        self.committer = Committer(self.picker, self.links, self._revisits, self._ranking, self.output, outbox)
+        self._committer = Committer(self.picker, self._revisits, self.output, outbox, self.losses)
+        self._follower = Follower(self.links, self._ranking, self.gate, self.sync, outbox)
+        self.connectivity = Connectivity(network, continuous=clock.continuous)
+        self._budget = network.budget
 
         network.guard.is_seed_host = control.scope.is_seed_host
         self.gate.need_store = self.sync.hurry
         self.gate.fetch_robots = self.robots.start
-        self.robots.on_undelivered = self.count_undelivered
+        self.connectivity.on_back = self.leases.resume_after_outage
+        self.connectivity.on_hopeless = lambda error: self.fail(
+            CrawlError(f"{error}. No page is lost: {self.output.rerun} when it is back.")
+        )
         self.sync.on_failure = self.fail
         self.sync.before_batch.append(self._revisits.give_tallies)
         self.sync.before_send.append(lambda store, batch: handover.send(store))
@@ -133,8 +144,8 @@ class Frontier:
 
     @property
     def has_lost_work(self) -> bool:
-        """Whether this run failed, or left pages undelivered."""
-        return bool(self.error or self.counts["undelivered"])
+        """Whether this run failed, left pages undelivered, or lost a seed's site halfway."""
+        return bool(self.error or self.counts["undelivered"] or self.losses.report.left_a_seed_site)
 
     async def download(self, request: Request) -> Response:
         """For the crawler's own requests, which give no item."""
@@ -151,7 +162,7 @@ class Frontier:
         """Join the crawl as `plan` says."""
         settings, plan = self._crawler.settings, self.plan
         self.intake = Intake(spider, self.control, self.links, self.leases, self.outbox)
-        self.robots.finds_sitemaps = self.leases.may_rest = self.committer.follows_links = plan.is_web
+        self.robots.finds_sitemaps = self.leases.may_rest = plan.is_web
         self.leases.limits_waiting_pages = not plan.is_web
         self.links.checks_external = plan.checks_external
         self.thread.store = await asyncio.to_thread(open_store, self.config, settings)
@@ -203,6 +214,12 @@ class Frontier:
                     site.queue.stale = True
             await self.stored()
 
+    async def finish_seeds(self) -> None:
+        """The plan's file of seeds has been read to its end."""
+        if name := self.plan.seed_file:
+            with contextlib.suppress(StoreUnavailable):  # the crawl then only asks for the file once more
+                await self.call_store(lambda store: store.set_meta({unread_seeds_key(name): None}))
+
     def add_request(self, request: Request, page: Fetch | None, *, force: bool = False) -> bool:
         """`page` is the one that yielded it. False for a request that is known to be a duplicate."""
         is_new = self.intake.add(request, page, force=force)
@@ -210,17 +227,30 @@ class Frontier:
             self.sync.hurry()
         return is_new
 
+    async def follow_links(self, fetch: Fetch, report: Report) -> Report:
+        """Before the visit's outcome is decided. Other spiders than `web` yield their own requests."""
+        if not (self.is_web and fetch.record):
+            return report
+        if report.sitemap:
+            report = self._committer.archive_early(fetch, report)
+            self._budget.hold(fetch.download.share, len(report.sitemap.packed) if report.sitemap else 0)
+        elif report.links:
+            share = fetch.download.share
+            self._budget.hold(share, share.size_bytes + _BYTES_A_LINK * len(report.links.targets))
+        return await self._follower.follow(fetch, fetch.record.key, report)
+
     def commit(self, request: Request, outcome: Outcome) -> None:
         """The request's visit is over: its items have been through the pipelines and into the feeds."""
         fetch = self.fetches.pop(request)
         site = fetch.site
         was_announced = fetch.record and fetch.record.key == site.suspects.announced
         self.gate.leave(fetch)
+        self._budget.hold(fetch.download.share, 0)
         if fetch.record is None:
             self._commit_in_memory(fetch, request, outcome)
         else:
             try:
-                self.committer.commit(fetch, fetch.record, outcome)
+                self._committer.commit(fetch, fetch.record, outcome)
             except Exception as error:
                 # With no acknowledgement, the page would be fetched again and again.
                 self.fail(CrawlError(f"Could not record {fetch.url}: {describe(error)}"))
@@ -235,13 +265,10 @@ class Frontier:
             if not self.is_stopping:
                 self.leases.add_ahead(fetch.site.host, Fetch(fetch.url, request=request))
         elif isinstance(outcome, Failed) and outcome.owner == "code":
-            self.count_undelivered(fetch.url, outcome.why)
+            self.losses.undelivered(fetch.url, outcome.why)
             self.intake.in_memory.finish(request, delivered=False)
         else:
             self.intake.in_memory.finish(request, delivered=True)
-
-    def count_undelivered(self, source: str, why: str) -> None:
-        self.committer.count_undelivered(source, why)
 
     def _after_batch(self, batch: Batch) -> None:
         for name, change in batch.tallies.items():
@@ -277,12 +304,13 @@ class Frontier:
         self.is_open = False
         self.sync.stopping = True
         self._ranking.stop()
+        self.connectivity.close()
         for listener in self.before_close:
             await listener()
         # A run that starts anew meets the failed requests anyway, and would not start anew with pages queued.
         starts_anew = self.plan.anew_if_finished and not self._revisits.has_planned
         self.intake.in_memory.queue_sources_again(with_failed=not starts_anew)
-        self.committer.queue_held_back()
+        self._committer.queue_held_back()
         if await self.sync.stop():
             with contextlib.suppress(StoreUnavailable):
                 self.after = await self.thread.call(

@@ -13,7 +13,16 @@ from crawler.config import Config
 from crawler.content.urls import host_of
 from crawler.errors import CrawlError, InputError
 from crawler.frontier.commit.revisits import INTERVAL_TALLIES
-from crawler.frontier.state.control import DEFAULT_ORDER, EPOCH, FINISHED, ORDER, SCOPE, TOPIC, Control
+from crawler.frontier.state.control import (
+    DEFAULT_ORDER,
+    EPOCH,
+    FINISHED,
+    ORDER,
+    SCOPE,
+    TOPIC,
+    Control,
+    unread_seeds_key,
+)
 from crawler.model import Status
 from crawler.policy.order import load_strategy
 from crawler.policy.scope import Scope, ScopeOptions
@@ -42,6 +51,7 @@ class Plan:
     only_joins: bool = False  # it is part of a run that has begun, and may have ended just before it came
     needs_seeds: bool = False
     seeds: Callable[[], Iterable[str]] | None = None
+    seed_file: str = ""  # its path, if the seeds come from one
     scope: dict[str, Any] = field(default_factory=dict)  # the fields of ScopeOptions that were given
     topic: str | None = None
     arguments: dict[str, int] = field(default_factory=dict)  # another spider's, each as a short hash
@@ -126,6 +136,8 @@ def _options(meta: dict[str, str], config: Config, plan: Plan) -> tuple[dict[str
     """Options that are given replace the stored ones; the others stay."""
     changes: dict[str, str | None] = {EPOCH: meta.get(EPOCH) or secrets.token_hex(8), FINISHED: None}
     messages = []
+    if plan.seed_file:
+        changes[unread_seeds_key(plan.seed_file)] = plan.seed_file
     stored = msgspec.json.decode(meta.get(SCOPE, "{}"), type=ScopeOptions)
     options = msgspec.structs.replace(stored, **plan.scope)
     Scope(options)

@@ -27,8 +27,12 @@ _DAMAGED = "the compressed body is damaged"
 _CUT_SHORT = "the compressed body is cut short"
 
 
-def decompress(body: bytes, content_encoding: bytes, max_bytes: int) -> bytes:
-    """The decoded body. A `max_bytes` of 0 means no limit.
+def decompress(
+    body: bytes, content_encoding: bytes, max_bytes: int, *, truncates: bool = False, is_cut: bool = False
+) -> bytes:
+    """The decoded body. A `max_bytes` of 0 means no limit; with `truncates`, what lies past it is dropped.
+
+    `is_cut` says that we stopped reading the body, so that its missing end is no fault.
 
     Unknown codings are passed over, as browsers do: servers put such things as "utf-8" and "none" there.
     """
@@ -38,22 +42,32 @@ def decompress(body: bytes, content_encoding: bytes, max_bytes: int) -> bytes:
         raise BadEncoding(f"the body is compressed more than {MAX_CODINGS} times")
     for decoder in reversed(decoders):
         try:
-            body = _collect(decoder(body), max_bytes) if body else body
+            body = _collect(decoder(body), max_bytes, truncates, is_cut) if body else body
+            is_cut |= truncates and len(body) == max_bytes
         except BadEncoding:
             if not _is_plain_text(body):
                 raise
+    if truncates:
+        return body[:max_bytes]
     if max_bytes and len(body) > max_bytes:
         raise TooLarge(f"the body is larger than {max_bytes} bytes")
     return body
 
 
-def _collect(pieces: Iterator[bytes], max_bytes: int) -> bytes:
-    output = BytesIO()
-    for piece in pieces:
-        if max_bytes and output.tell() + len(piece) > max_bytes:
-            raise TooLarge(f"the body is larger than {max_bytes} bytes once decompressed")
-        output.write(piece)
-    return output.getvalue()
+def _collect(pieces: Iterator[bytes], max_bytes: int, truncates: bool, is_cut: bool) -> bytes:
+    with BytesIO() as output:
+        try:
+            for piece in pieces:
+                if max_bytes and output.tell() + len(piece) > max_bytes:
+                    if not truncates:
+                        raise TooLarge(f"the body is larger than {max_bytes} bytes once decompressed")
+                    output.write(piece[: max_bytes - output.tell()])
+                    break
+                output.write(piece)
+        except BadEncoding as error:
+            if not (is_cut and str(error) == _CUT_SHORT):
+                raise
+        return output.getvalue()
 
 
 def _is_plain_text(body: bytes) -> bool:

@@ -1,13 +1,14 @@
 """Opens a connection along a route. No address is connected to before the guard has allowed it."""
 
 import asyncio
+import errno
 import os
 import ssl
 from itertools import chain, zip_longest
 
 from scrapy.exceptions import CannotResolveHostError, DownloadConnectionRefusedError, DownloadFailedError
 
-from crawler.net.errors import CertificateError
+from crawler.net.errors import CertificateError, ConnectTimeout, NoRoute, ProxyUnreachable, ResolverFailure
 from crawler.net.http.connection import Connection
 from crawler.net.http.exchange import HttpExchange
 from crawler.net.http.request_head import tunnel_head
@@ -16,12 +17,12 @@ from crawler.net.network import Network
 
 # How long an address may stay silent before the next one is tried beside it.
 HEAD_START_SECONDS = 0.5
+_OUR_ERRNOS = (errno.ENETUNREACH, errno.ENETDOWN, errno.EADDRNOTAVAIL, errno.ENOBUFS, errno.EMFILE, errno.ENFILE)
 
 
 async def connect(network: Network, route: Route, timeout_seconds: float) -> Connection:
     peer = route.proxy or route.origin
-    name = f"{'the proxy ' if route.proxy else ''}{peer.host}:{peer.port}"
-    addresses = None
+    addresses = connection = None
     try:
         async with asyncio.timeout(timeout_seconds):
             if route.proxy:
@@ -36,17 +37,29 @@ async def connect(network: Network, route: Route, timeout_seconds: float) -> Con
                 connection.close()
                 raise
             return connection
-    except TimeoutError:
-        if addresses is None:
-            raise CannotResolveHostError(f"cannot resolve {peer.host}: timed out") from None
-        raise DownloadConnectionRefusedError(f"cannot connect to {name}: timed out") from None
-    except ssl.SSLError as error:
-        cause = getattr(error, "reason", None) or "handshake failed"
-        raise DownloadConnectionRefusedError(f"cannot connect to {name}: TLS: {cause}") from None
-    except (OSError, DownloadFailedError) as error:
-        number = getattr(error, "errno", None)
-        cause = os.strerror(number) if number and number > 0 else str(error) or "connection closed"
-        raise DownloadConnectionRefusedError(f"cannot connect to {name}: {cause}") from None
+    except (OSError, DownloadFailedError, CannotResolveHostError) as error:
+        name = f"{'the proxy ' if route.proxy else ''}{peer.host}:{peer.port}"
+        message = f"cannot connect to {name}: {_cause(error)}"
+        if route.proxy and connection is None:
+            raise ProxyUnreachable(message) from None
+        if isinstance(error, CannotResolveHostError):
+            raise
+        if isinstance(error, TimeoutError) and addresses is None:
+            raise ResolverFailure(f"cannot resolve {peer.host}: timed out") from None
+        if isinstance(error, TimeoutError):
+            raise ConnectTimeout(message) from None
+        if not isinstance(error, ssl.SSLError) and getattr(error, "errno", None) in _OUR_ERRNOS:
+            raise NoRoute(message) from None
+        raise DownloadConnectionRefusedError(message) from None
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, TimeoutError):
+        return "timed out"
+    if isinstance(error, ssl.SSLError):
+        return f"TLS: {getattr(error, 'reason', None) or 'handshake failed'}"
+    number = getattr(error, "errno", None)
+    return os.strerror(number) if number and number > 0 else str(error) or "connection closed"
 
 
 async def _allowed_addresses(network: Network, host: str) -> list[str]:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from scrapy.exceptions import CannotResolveHostError
 
 from crawler.errors import InputError
+from crawler.net.errors import ResolverFailure
 from crawler.net.hosts import HostsFile, literal_address
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ MAX_ADDRESSES = 8  # of each family
 MAX_LOOKUPS_AT_ONCE = 512
 # c-ares keeps a cache of its own that has no size limit and no switch, so its channel is replaced now and then.
 LOOKUPS_PER_CHANNEL = 10_000
+_NAMES_TO_CHECK_BY = 3
 _ARES_AI_NOSORT = 1 << 7  # sorting opens a socket per address
 
 
@@ -34,6 +36,7 @@ class _Resolution(NamedTuple):
     addresses: list[str]
     expires_at: float
     failure: str = ""
+    is_temporary: bool = False  # no server said whether the name exists
 
 
 class Resolver:
@@ -58,6 +61,8 @@ class Resolver:
         self._permits = asyncio.Semaphore(MAX_LOOKUPS_AT_ONCE)
         self._channel: DNSResolver | None = None
         self._channel_uses = 0
+        self._good_names: dict[str, None] = {}  # the latest few that a server resolved
+        self._check: asyncio.Task[bool] | None = None
 
     async def resolve(self, host: str) -> list[str]:
         """The host's addresses: at least one, or CannotResolveHostError."""
@@ -65,13 +70,36 @@ class Resolver:
         # Shielded, because the lookup is shared: one asker giving up must not fail the others.
         answer = self._known(name) or await asyncio.shield(self._lookups.get(name) or self._start(name))
         if not answer.addresses:
-            raise CannotResolveHostError(f"cannot resolve {name[:255]}: {answer.failure}")
+            error = ResolverFailure if answer.is_temporary else CannotResolveHostError
+            raise error(f"cannot resolve {name[:255]}: {answer.failure}")
         return answer.addresses
+
+    @property
+    def has_worked(self) -> bool:
+        return bool(self._good_names)
+
+    async def is_working(self, fallback: str) -> bool:
+        """Asks afresh for the names that were last resolved, or for `fallback` if none has been."""
+        if self._check is None or self._check.done():
+            self._check = asyncio.create_task(self._ask_afresh(list(self._good_names) or [_name(fallback)]))
+        return await asyncio.shield(self._check)
+
+    async def _ask_afresh(self, names: list[str]) -> bool:
+        channel = self._new_channel(tries=2)
+        answers = await asyncio.gather(*(self._ask(name, channel) for name in names))
+        # One name may really have gone. Several at once have not.
+        return any(each.addresses for each in answers) or (len(answers) == 1 and not answers[0].is_temporary)
+
+    def forget_failures(self) -> None:
+        self._answers = OrderedDict((name, each) for name, each in self._answers.items() if each.addresses)
+        self._channel = None
 
     def close(self) -> None:
         for lookup in self._lookups.values():
             lookup.cancel()
         self._lookups.clear()
+        if self._check:
+            self._check.cancel()
         if self._channel:
             self._channel.cancel()
             self._channel = None
@@ -101,24 +129,25 @@ class Resolver:
             self._answers.popitem(last=False)
         return answer
 
-    async def _ask(self, name: str) -> _Resolution:
+    async def _ask(self, name: str, channel: "DNSResolver | None" = None) -> _Resolution:
         from aiodns import error
 
         if not name or not name.isprintable():
             return self._failure("not a host name", NO_SUCH_NAME_SECONDS)
         try:
-            channel = self._next_channel()  # held until the answer comes, even if replaced meanwhile
+            channel = channel or self._next_channel()  # held until the answer comes, even if replaced meanwhile
             found = await channel.getaddrinfo(name, type=socket.SOCK_STREAM, flags=_ARES_AI_NOSORT)
         except (ValueError, RuntimeError):
             return self._failure("not a host name", NO_SUCH_NAME_SECONDS)
         except error.DNSError as failure:
             if failure.args[0] in (error.ARES_ENOTFOUND, error.ARES_ENODATA, error.ARES_EBADNAME):
                 return self._failure("no such name", NO_SUCH_NAME_SECONDS)
-            return self._failure(str(failure.args[1]), TEMPORARY_FAILURE_SECONDS)
+            return self._failure(str(failure.args[1]), TEMPORARY_FAILURE_SECONDS)._replace(is_temporary=True)
         addresses: list[str] = []
         for family in (socket.AF_INET, socket.AF_INET6):
             of_family = dict.fromkeys(_text(node.addr[0]) for node in found.nodes if node.family == family)
             addresses += list(of_family)[:MAX_ADDRESSES]
+        self._good_names = dict.fromkeys([name, *self._good_names][:_NAMES_TO_CHECK_BY])
         ttl = min([MAX_TTL_SECONDS, *(node.ttl for node in found.nodes), *(alias.ttl for alias in found.cnames)])
         return _Resolution(addresses, self._clock() + max(ttl, MIN_TTL_SECONDS), "no address")
 
@@ -126,20 +155,20 @@ class Resolver:
         return _Resolution([], self._clock() + keep_seconds, cause)
 
     def _next_channel(self) -> "DNSResolver":
-        from aiodns import DNSResolver
-
         if self._channel is None or self._channel_uses >= LOOKUPS_PER_CHANNEL:
-            # c-ares doubles the time-out on each try.
-            # Never pass `lookups`: pycares frees that string before c-ares reads it, which breaks some channels.
-            self._channel = DNSResolver(
-                self._servers,
-                timeout=self._first_timeout_seconds,
-                tries=5,
-                socket_receive_buffer_size=1 << 20,
-            )
+            self._channel = self._new_channel(tries=5)
             self._channel_uses = 0
         self._channel_uses += 1
         return self._channel
+
+    def _new_channel(self, tries: int) -> "DNSResolver":
+        from aiodns import DNSResolver
+
+        # c-ares doubles the time-out on each try.
+        # Never pass `lookups`: pycares frees that string before c-ares reads it, which breaks some channels.
+        return DNSResolver(
+            self._servers, timeout=self._first_timeout_seconds, tries=tries, socket_receive_buffer_size=1 << 20
+        )
 
 
 def _name(host: str) -> str:

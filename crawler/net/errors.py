@@ -1,6 +1,6 @@
 """Failures of a download that Scrapy has no name for."""
 
-from scrapy.exceptions import IgnoreRequest
+from scrapy.exceptions import CannotResolveHostError, DownloadConnectionRefusedError, IgnoreRequest
 
 
 class CertificateError(Exception):
@@ -17,3 +17,19 @@ class TooLarge(Exception):
 
 class BadEncoding(Exception):
     """A body cannot be decoded as its Content-Encoding says."""
+
+
+class NoRoute(DownloadConnectionRefusedError):
+    """This machine could not even send to the address: it has no route, or no socket to spare."""
+
+
+class ConnectTimeout(DownloadConnectionRefusedError):
+    """Nothing answered the attempt to connect."""
+
+
+class ProxyUnreachable(DownloadConnectionRefusedError):
+    """The proxy could not be connected to, so nothing is known of the site."""
+
+
+class ResolverFailure(CannotResolveHostError):
+    """No DNS server said whether the name exists."""

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, Self
 
 from pydispatch.dispatcher import getReceivers
@@ -14,6 +14,7 @@ from scrapy.http import Headers, Response
 from scrapy.responsetypes import responsetypes
 from twisted.python.failure import Failure
 
+from crawler.net.budget import Share
 from crawler.net.connect import connect
 from crawler.net.http.connection import Connection
 from crawler.net.http.exchange import ClosedBeforeReply, HttpExchange
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-# The meta key of a request whose reply is cut at its size limit instead of failing.
+# The meta key of a request whose reply is cut instead of failing. Its value is the size, in bytes.
 START_IS_ENOUGH = "crawler_start_is_enough"
 
 _IDEMPOTENT = frozenset({"GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE"})
@@ -44,6 +45,8 @@ class HttpHandler:
         self.before_send: Callable[[Request], None] | None = None
         # Whether to leave the exact request head in meta["sent_head"].
         self.keep_heads = False
+        # A request's share of the budget. One without is never paused: what waits for it may be holding the budget.
+        self.share_of: Callable[[Request], Share | None] = lambda request: None
         self._crawler = crawler
         self._network = Network.of(crawler)
         settings = crawler.settings
@@ -90,7 +93,7 @@ class HttpHandler:
         started_at: float,
         timeout_seconds: float,
     ) -> Response:
-        timer = None
+        share = self.share_of(request)
         reusable = True
         try:
             exchange = self._new_exchange(request)
@@ -99,22 +102,24 @@ class HttpHandler:
             if self.keep_heads:
                 request.meta["sent_head"] = head
             reusable = False
-            seconds_left = started_at + timeout_seconds - time.monotonic()
-            timer = asyncio.get_running_loop().call_later(seconds_left, _time_out, exchange, timeout_seconds)
+            if share:
+                exchange.on_growth = partial(self._count, share, connection)
             connection.send(head + request.body, exchange)
-            await exchange.done
+            await _wait_for_reply(exchange, started_at, timeout_seconds, share or Share())
             reusable = exchange.left_connection_clean and b"\r\nConnection: close\r\n" not in head
             response = _response(request, exchange, connection)
         finally:
-            if timer:
-                timer.cancel()
+            if share and share.resume:
+                self._network.budget.end_pause(share)
+                connection.resume_reading()
             connection.end_exchange()
             if reusable:
                 self._network.pool.put(route, connection)
             else:
                 connection.close()
         request.meta["download_latency"] = exchange.head_received_at - started_at
-        request.meta["reply_seconds"] = exchange.seconds
+        if exchange.seconds is not None:
+            request.meta["reply_seconds"] = exchange.seconds
         if 0 < request.meta.get("download_warnsize", self._warn_bytes) < len(response.body):
             logger.warning("%s sent %d bytes, more than DOWNLOAD_WARNSIZE", route.origin.host, len(response.body))
         if exchange.stop and exchange.stop.fail:
@@ -122,11 +127,18 @@ class HttpHandler:
             raise exchange.stop
         return response
 
+    def _count(self, share: Share, connection: Connection, size_bytes: int) -> None:
+        budget = self._network.budget
+        budget.hold(share, size_bytes)
+        if budget.must_pause(share):
+            budget.pause(share, connection.resume_reading)
+            connection.pause_reading()
+
     def _new_exchange(self, request: Request) -> HttpExchange:
         meta = request.meta
         exchange = HttpExchange(
             head_only=request.method == "HEAD",
-            max_bytes=meta.get("download_maxsize", self._max_bytes),
+            max_bytes=meta.get(START_IS_ENOUGH) or meta.get("download_maxsize", self._max_bytes),
             truncates=START_IS_ENOUGH in meta,
             fail_on_dataloss=meta.get("download_fail_on_dataloss", self._fail_on_dataloss),
         )
@@ -147,8 +159,24 @@ class HttpHandler:
         return None
 
 
-def _time_out(exchange: HttpExchange, timeout_seconds: float) -> None:
-    exchange.fail(DownloadTimeoutError(f"no complete reply within {timeout_seconds:g} s"))
+async def _wait_for_reply(exchange: HttpExchange, started_at: float, timeout_seconds: float, share: Share) -> None:
+    """The clock stands still while we are not reading."""
+    loop = asyncio.get_running_loop()
+    timer: asyncio.TimerHandle
+
+    def check() -> None:
+        nonlocal timer
+        seconds_left = started_at + timeout_seconds + share.paused_seconds - time.monotonic()
+        if seconds_left > 0:
+            timer = loop.call_later(max(seconds_left, 0.01), check)
+        else:
+            exchange.fail(DownloadTimeoutError(f"no complete reply within {timeout_seconds:g} s"))
+
+    timer = loop.call_later(started_at + timeout_seconds - time.monotonic(), check)
+    try:
+        await exchange.done
+    finally:
+        timer.cancel()
 
 
 def _headers(reply: ReplyParser) -> Headers:

@@ -5,6 +5,7 @@ from weakref import WeakKeyDictionary
 
 from scrapy.settings import BaseSettings
 
+from crawler.net.budget import ReplyBudget
 from crawler.net.dns import Resolver
 from crawler.net.guard import AddressGuard, parse_networks
 from crawler.net.http.pool import ConnectionPool, socket_budget
@@ -22,6 +23,7 @@ class Network:
     def __init__(self, settings: BaseSettings) -> None:
         self.resolver = Resolver(settings.getlist("DNS_SERVERS"))
         self.guard = AddressGuard(parse_networks(settings.getlist("ALLOWED_NETWORKS")))
+        self.budget = ReplyBudget()
         self.tls = TlsConfig(settings)
         self.pool = ConnectionPool(socket_budget())
 

@@ -62,6 +62,7 @@ class Story(msgspec.Struct):
     duplicates: list[str] = []
     archived_in: str | None = None
     similar_urls: list[str] = []
+    unread: list[str] = []  # for an unknown URL: what was read only in part, and so may name it
     site: SiteStatus | None = None
     site_error: str | None = None
     findings: list[Finding] = []
@@ -94,7 +95,11 @@ class Stories:
             story.site = site_status(site.summary, self._control.paused, named(self._control.meta, BLOCK))
         if outage := site.state.outages.get(origin_of(url)):
             story.site_error = outage.error
-        story.findings = [each for each in read_findings(self._store) if each.host == host][:_MAX_LISTED]
+        findings = [each for each in read_findings(self._store) if each.host == host]
+        story.findings = findings[:_MAX_LISTED]
+        if story.state == "unknown" and not story.reason:
+            cut = [each.subject for each in findings if each.kind == "truncated"]
+            story.unread = [*self._control.unread_seeds, *cut[:_MAX_LISTED]]
         return story
 
     def _add_record(self, story: Story, found: Found) -> None:

@@ -30,12 +30,12 @@ class Fact(NamedTuple):
 
 def verdict(story: Story) -> str:
     why = f"{REASONS.get(story.reason, story.reason)} ({story.reason})" if story.reason else ""
+    if story.state == "unknown" and why:
+        return f"Not in the crawl, and it would be skipped: {why}."
+    if story.state == "unknown" and story.unread:
+        return "Not in the crawl. No rule forbids it, but it may be named in a part that was not read."
     if story.state == "unknown":
-        return (
-            f"Not in the crawl, and it would be skipped: {why}."
-            if why
-            else ("Not in the crawl: no link to it has been found. No rule forbids it.")
-        )
+        return "Not in the crawl: no link to it has been found. No rule forbids it."
     if story.state == "queued":
         return f"Queued, but it will be skipped: {why}." if why else "Queued."
     if story.state == "failed" and story.undelivered:
@@ -69,6 +69,8 @@ def _why(story: Story) -> Iterator[Fact]:
     if story.undelivered:
         yield Fact("Remedy", "mend that and run the crawl again, which fetches the page again")
     yield Fact("Remedy", _REMEDIES.get(story.reason, ""))
+    for number, source in enumerate(story.unread):
+        yield Fact("" if number else "Partly read", source)
     yield from _urls("The crawl has", story.similar_urls)
     if story.stored_as:
         yield Fact("Same key as", url=story.stored_as)

@@ -31,4 +31,5 @@ FINDINGS = {
     "revived": "Revived",
     "soft_404": "Soft 404",
     "mirror": "Mirror",
+    "truncated": "Read only in part",
 }

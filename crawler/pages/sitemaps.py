@@ -1,44 +1,42 @@
 """Sitemaps and feeds: recognised by their bytes, they give links and no item."""
 
-import logging
+import re
 
 from msgspec.structs import replace
 from scrapy.http import Response
 
 from crawler.content.page import Page
-from crawler.content.sitemaps import parse_sitemap
-from crawler.frontier.commit.outcome import Report
-from crawler.frontier.queue.links import Links
+from crawler.content.sitemaps import is_sitemap
+from crawler.content.urls import target_of
+from crawler.frontier.commit.outcome import PackedSitemap, Report
 from crawler.frontier.sites.site import Fetch
 from crawler.model import Kind
 from crawler.pages.compare import compare
 
-logger = logging.getLogger(__name__)
-
-MAX_SITEMAP_BYTES = 50 * 1024 * 1024  # the protocol's own limit, once decompressed
-MAX_NESTING = 5
 _SNIFFED_BYTES = 2000
+_USUAL_NAME = re.compile(r"sitemap|\.xml(?:\.gz)?(?:$|\?)", re.IGNORECASE)
 
 
-def read_sitemap(links: Links, fetch: Fetch, response: Response, page: Page, report: Report) -> Report | None:
-    """Queues the entries, unless they are as they were. None if the reply is no sitemap, and was not meant to be."""
+def may_be_sitemap(fetch: Fetch) -> bool:
+    """Before it is fetched, when its size limit is chosen."""
+    is_named_so = not fetch.depth and _USUAL_NAME.search(target_of(fetch.url)) is not None
+    return fetch.details.kind == Kind.SITEMAP or fetch.past.is_sitemap or is_named_so
+
+
+def read_sitemap(fetch: Fetch, response: Response, page: Page, report: Report) -> Report | None:
+    """None if the reply is no sitemap, and was not meant to be. Its entries are read later, unless it is unchanged."""
     if report.kind == Kind.ASSET:
         return None
-    expected = report.kind == Kind.SITEMAP
-    possible = expected or page.format == "feed" or (not fetch.depth and _is_list_of_urls(page.body))
-    sitemap = parse_sitemap(page.body, fetch.url, MAX_SITEMAP_BYTES) if possible and page.body else None
-    if not (sitemap or expected or (response.status == 304 and report.past.is_sitemap)):
+    possible = page.format == "feed" or (not fetch.depth and _is_list_of_urls(page.body))
+    is_known = report.kind == Kind.SITEMAP or (response.status == 304 and report.past.is_sitemap)
+    if not (is_known or (possible and is_sitemap(page.body))):
         return None
     as_bytes = replace(page, document=None, text=None)
     change, past = compare(as_bytes, response, replace(report.past, is_sitemap=True), fetch.site.config)
-    if sitemap and change and change.name != "unchanged":
-        if sitemap.kind == "index" and fetch.depth >= MAX_NESTING:
-            logger.warning("Sitemap indexes are nested more than %d deep at %s", MAX_NESTING, fetch.url)
-        else:
-            # What is new in a feed is news, and goes first.
-            is_news = change.differs and sitemap.kind in ("rss", "atom")
-            links.add_sitemap(fetch, sitemap, priority=1 if is_news else 0)
-    return replace(report, kind=Kind.SITEMAP, change=change, past=past)
+    report = replace(report, kind=Kind.SITEMAP, change=change, past=past)
+    if change and change.name in ("new", "changed"):
+        return replace(report, sitemap=PackedSitemap.of(page.body, has_changed=change.name == "changed"))
+    return report
 
 
 def _is_list_of_urls(body: bytes) -> bool:

@@ -1,19 +1,21 @@
 """Takes the pages that arrive together through their reading one step at a time.
 
 The code for a whole page is more than a core's caches hold. The code for one step is not, so after the first page of
-a group each step runs warm. No other task runs between the steps, but other pages of the group do.
+a group each step runs warm.
 """
 
 import asyncio
 from collections import deque
 from collections.abc import Generator
 from contextvars import Context, copy_context
+from time import monotonic
 from typing import Any, NamedTuple, TypeVar
 
 T = TypeVar("T")
 
-# A group's trees are all in memory at once, at about ten times this, and the event loop waits for the whole group.
+# A group's trees are all in memory at once, at about ten times this.
 _MAX_GROUP_BYTES = 2_500_000
+_MAX_BUSY_SECONDS = 0.25  # then the event loop has its turn, so that leases are renewed
 # A reply that came while the others were being received needs two rounds of the loop to get here.
 _ROUNDS_TO_GATHER = 2
 
@@ -47,10 +49,18 @@ def _gather(loop: asyncio.AbstractEventLoop, rounds: int) -> None:
     while waiting and size_bytes < _MAX_GROUP_BYTES:
         group.append(waiting.popleft())
         size_bytes += group[-1].size_bytes
-    group = [work for work in group if not work.result.cancelled()]
-    while group:
-        group = [work for work in group if _advance(work)]
-    if waiting:
+    _run(loop, deque(group))
+
+
+def _run(loop: asyncio.AbstractEventLoop, group: deque[_Work]) -> None:
+    until = monotonic() + _MAX_BUSY_SECONDS
+    while group and monotonic() < until:
+        work = group.popleft()
+        if not work.result.cancelled() and _advance(work):
+            group.append(work)
+    if group:
+        loop.call_soon(_run, loop, group)
+    elif _waiting[loop]:
         # Behind this group's callbacks, which let go of their trees.
         loop.call_soon(_gather, loop, _ROUNDS_TO_GATHER)
     else:

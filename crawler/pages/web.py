@@ -12,18 +12,21 @@ from scrapy.http import Response
 
 from crawler.archive.reader import read_capture
 from crawler.archive.replay import read_captured
+from crawler.content.html.assets import MAX_ASSETS
 from crawler.content.item import PageItem, build_item
 from crawler.content.page import Page
+from crawler.content.sitemaps import MAX_BYTES
 from crawler.content.urls import host_of
 from crawler.errors import CrawlError
 from crawler.frontier.commit.archiving import visit_facts
-from crawler.frontier.commit.outcome import Report
+from crawler.frontier.commit.outcome import TRUNCATED, Report
 from crawler.frontier.frontier import Frontier
 from crawler.frontier.queue.redirects import Redirects, location_of
 from crawler.frontier.sites.failures import Interrupted
 from crawler.frontier.sites.site import Fetch
 from crawler.frontier.state.stored import Past
 from crawler.model import Kind
+from crawler.net.handler import START_IS_ENOUGH
 from crawler.pages import outward
 from crawler.pages.assets import assets_of
 from crawler.pages.compare import compare, with_difference, without_content
@@ -31,7 +34,7 @@ from crawler.pages.delivery import Delivery, current_delivery
 from crawler.pages.duplicate_index import DuplicateIndex
 from crawler.pages.extras import Extras
 from crawler.pages.judge import PageJudge, judge_again, signature_of
-from crawler.pages.sitemaps import read_sitemap
+from crawler.pages.sitemaps import may_be_sitemap, read_sitemap
 from crawler.store.base import Fingerprint
 
 # The meta key of a revisit that needs the page's body, changed or not.
@@ -58,6 +61,7 @@ class WebCrawl:
     async def add_seeds(self, urls: Iterable[str]) -> None:
         try:
             await self._frontier.add_seeds(urls)
+            await self._frontier.finish_seeds()
         except CrawlError as error:
             self._frontier.fail(error)
 
@@ -65,8 +69,13 @@ class WebCrawl:
         kind = fetch.details.kind
         if kind == Kind.CHECK:
             outward.make_light(request, fetch)
-        elif _gives_item(kind) and self._extras.has_new_rule(fetch.past):
+            return
+        if _gives_item(kind) and self._extras.has_new_rule(fetch.past):
             request.meta[UNCONDITIONAL] = True
+        if may_be_sitemap(fetch):
+            # One byte more than is read, so that a sitemap which was cut is known for one.
+            limit = max(MAX_BYTES + 1, fetch.site.config.download_maxsize)
+            request.meta.update({START_IS_ENOUGH: limit, "download_maxsize": limit, "download_warnsize": 0})
 
     async def items_for(self, response: Response) -> list[PageItem]:
         """The page's item, if this visit has news of it."""
@@ -92,7 +101,7 @@ class WebCrawl:
         if report.kind == Kind.CHECK:
             report, is_news = outward.judge_check(fetch, response, report)
             return self._item_at_once(fetch, page, report) if is_news else (report, None)
-        if as_sitemap := read_sitemap(self._links, fetch, response, page, report):
+        if as_sitemap := read_sitemap(fetch, response, page, report):
             return as_sitemap, None
         return await self._page(fetch, response, page, report)
 
@@ -130,6 +139,8 @@ class WebCrawl:
         if self._wants_assets and report.change_name in ("new", "changed"):
             urls, depth = assets_of(page, report.kind, fetch.depth)
             self._links.add_beside(fetch, urls, Kind.ASSET, depth)
+            if len(urls) >= MAX_ASSETS:
+                report = replace(report, cut=f"only its first {MAX_ASSETS:,} assets are fetched")
         if not _gives_item(report.kind):
             return report, None
 
@@ -169,9 +180,11 @@ class WebCrawl:
             change, past = await asyncio.to_thread(with_difference, change, past, page, earlier)
         if fetch.site.config.cloaking_detection and await self._judge.is_cloaked(fetch, page):
             past = replace(past, flags=[*past.flags, "cloaking"])
+        if page.cut:
+            past = replace(past, flags=[*past.flags, TRUNCATED])
         if not fetch.depth:
             self._explore_seed(fetch, page)
-        return replace(report, change=change, past=past, fingerprint=fingerprint)
+        return replace(report, change=change, past=past, fingerprint=fingerprint, cut=page.cut or report.cut)
 
     async def _archived_version(self, past: Past) -> Page | None:
         def read() -> Page | None:

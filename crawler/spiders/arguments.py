@@ -1,12 +1,14 @@
 """The `-a` arguments of the `web` spider, validated once."""
 
 import difflib
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from crawler.config import Config
 from crawler.config.values import checked, choice, flag, text, texts
+from crawler.console import printable
 from crawler.errors import CrawlError, InputError
 from crawler.frontier.joining import Plan
 from crawler.inputs.seeds import read_seeds
@@ -28,6 +30,12 @@ def includes(value: Any) -> tuple[str, ...]:
 
 def _seeds(value: Any) -> str:
     return ",".join(map(str, value)) if isinstance(value, list | tuple) else rereadable(str(value).strip())
+
+
+def _seed_file(seeds: Any) -> str:
+    """Empty for URLs."""
+    path = os.path.expanduser(str(seeds).strip())
+    return printable(os.path.abspath(path)).encode(errors="replace").decode() if os.path.exists(path) else ""
 
 
 def _as_typed(name: str, value: tuple[str, ...] | str | bool) -> str:
@@ -71,6 +79,7 @@ class WebArguments:
     extract: str = ""
     assets: bool = False
     external: str = "skip"
+    seed_file: str = ""
     outputs: dict[str, str] = field(default_factory=dict)  # those of the last four that were given; empty if off
 
     @classmethod
@@ -83,7 +92,7 @@ class WebArguments:
                 raise InputError(f"There is no argument -a {name}=; did you mean -a {near[0]}=?")
         values = {name: checked(f"-a {name}", given[name], read) for name, read in _READERS.items() if name in given}
         outputs = {name: _as_typed(name, values[name]) for name in _OUTPUTS if name in values}
-        return cls(**values, outputs=outputs)
+        return cls(**values, seed_file=_seed_file(given.get("seeds")), outputs=outputs)
 
     def read_seeds(self, report: Callable[[str], None]) -> Iterator[str]:
         return read_seeds(self.seeds, report) if self.seeds else iter(())
@@ -107,6 +116,7 @@ class WebArguments:
             # These may get their seeds later, from Redis or from `scrapy seed`.
             needs_seeds=not (config.uses_redis or config.recrawl_continuous),
             seeds=(lambda: self._seeds_to_compare(is_stopped)) if self.seeds else None,
+            seed_file=self.seed_file,
             scope={name: value for name, value in scope.items() if value is not None},
             topic=self.topic or None,
             outputs=self.outputs,

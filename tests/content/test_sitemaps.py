@@ -1,15 +1,20 @@
 import gzip
+from collections import namedtuple
 
 import pytest
 
-from crawler.content.sitemaps import Sitemap, SitemapEntry, parse_sitemap
+from crawler.content.sitemaps import Sitemap, SitemapEntry, is_sitemap
 
+Parsed = namedtuple("Parsed", "kind entries")
 DAY = 86_400
 A, B = "http://a.test/a", "http://a.test/b?x=1&copy=2"
 
 
 def parse(body, max_bytes=100_000):
-    return parse_sitemap(body, "http://a.test/map", max_bytes)
+    sitemap = Sitemap(body, "http://a.test/map", max_bytes)
+    return (
+        Parsed(sitemap.kind, [entry for entries in sitemap.slices() for entry in entries]) if is_sitemap(body) else None
+    )
 
 
 @pytest.mark.parametrize("encode", [str.encode, lambda s: gzip.compress(s.encode()), lambda s: s.encode("utf-16")])
@@ -39,11 +44,11 @@ def parse(body, max_bytes=100_000):
     ],
 )
 def test_xml_forms(kind, text, encode):
-    assert parse(encode(text)) == Sitemap(kind, [SitemapEntry(A, DAY), SitemapEntry(B)])
+    assert parse(encode(text)) == Parsed(kind, [SitemapEntry(A, DAY), SitemapEntry(B)])
 
 
 def test_text():
-    assert parse(f"\ufeff{A}\r\n\r\nnote\n{B}".encode()) == Sitemap("text", [SitemapEntry(A), SitemapEntry(B)])
+    assert parse(f"\ufeff{A}\r\n\r\nnote\n{B}".encode()) == Parsed("text", [SitemapEntry(A), SitemapEntry(B)])
 
 
 @pytest.mark.parametrize("body", [b"", b"Not found", b"<html><pre>\nhttp://a.test/\n</pre>", b"\x1f\x8bjunk"])

@@ -50,7 +50,7 @@ async def test_what_is_over_the_budget_waits_for_the_next_run(worker):
     site = await w.hold(*URLS)
     assert w.picker.pick(site).url == URLS[0] and w.picker.pick(site) is None
     assert skipped(site) == [(Status.SKIPPED, Reason.BUDGET)] * 2
-    assert [ack.due_in for ack in site.pending.acks] == [0, 0] and w.picker.full_domains == {"a.test"}
+    assert [ack.due_in for ack in site.pending.acks] == [0, 0] and w.losses.report.full_domains == {"a.test"}
 
 
 @in_loop

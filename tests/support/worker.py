@@ -16,6 +16,7 @@ from crawler.frontier.sites.handover import Handover
 from crawler.frontier.sites.leases import Leases
 from crawler.frontier.state.clock import RunClock
 from crawler.frontier.state.control import Control
+from crawler.frontier.state.losses import Losses
 from crawler.frontier.state.outbox import Outbox
 from crawler.model import Ack, Details, Kind, Link, Status, shorten
 from crawler.policy.robots import Robots
@@ -40,8 +41,9 @@ class Worker:
         self.sites, self.control, self.outbox, self.clock = {}, Control(), Outbox(), RunClock()
         self.clock.start(self.store.now())
         self.addresses = {}  # by host; the others each have their own
+        self.losses = Losses(self.outbox)
         self.links = Links(self.config, self.control, self.outbox, self.sites)
-        self.picker = Picker(self.config, self.control, self.links, self.outbox, self.clock)
+        self.picker = Picker(self.config, self.control, self.links, self.outbox, self.clock, self.losses)
         self.gate = Gate(self.picker.pick, self.control)
         handover = Handover(self.control, name)
         self.leases = Leases(self.config, self.control, self.sites, self.gate, self.outbox, self._resolve, handover)

@@ -1,24 +1,18 @@
-"""Turns a visit's outcome into its archive records, its links and its acknowledgement, in that order."""
-
-import logging
+"""Turns a visit's outcome into its archive records, its counts and its acknowledgement."""
 
 from msgspec.structs import replace
 
 from crawler.content.urls import host_of
 from crawler.frontier.commit.archiving import capture_of
-from crawler.frontier.commit.outcome import Done, Failed, Outcome, Report, Retry
+from crawler.frontier.commit.outcome import TRUNCATED, Done, Failed, Outcome, Report, Retry
 from crawler.frontier.commit.output import Output
-from crawler.frontier.commit.revisits import Revisits, is_wasteful
-from crawler.frontier.queue.links import Links
+from crawler.frontier.commit.revisits import Revisits
 from crawler.frontier.queue.picker import Picker
-from crawler.frontier.queue.ranking import Ranking
 from crawler.frontier.sites.site import Fetch
+from crawler.frontier.state.losses import Losses
 from crawler.frontier.state.outbox import Outbox
 from crawler.frontier.state.stored import Past
 from crawler.model import PRIORITY_STEP, Ack, Details, Kind, Link, Record, Status, pack, shorten
-from crawler.policy.recrawl import is_list_page
-
-logger = logging.getLogger(__name__)
 
 _TALLIES = {Kind.ASSET: "assets", Kind.CHECK: "checks"}
 
@@ -26,19 +20,13 @@ _TALLIES = {Kind.ASSET: "assets", Kind.CHECK: "checks"}
 class Committer:
     """The one place where an outcome takes effect."""
 
-    def __init__(
-        self, picker: Picker, links: Links, revisits: Revisits, ranking: Ranking, output: Output, outbox: Outbox
-    ) -> None:
+    def __init__(self, picker: Picker, revisits: Revisits, output: Output, outbox: Outbox, losses: Losses) -> None:
         self._picker = picker
-        self._links = links
         self._revisits = revisits
-        self._ranking = ranking
         self._output = output
         self._outbox = outbox
-        self.follows_links = False  # other spiders than `web` yield their own requests
+        self._losses = losses
         self._held_back: list[tuple[str, Link]] = []
-        self.last_failure = ""
-        self.last_undelivered = ""
 
     def commit(self, fetch: Fetch, record: Record, outcome: Outcome) -> None:
         self._picker.close(fetch, record.key)
@@ -55,11 +43,11 @@ class Committer:
             case Done(report):
                 self._remember(fetch, record, report, "")
 
-    def count_undelivered(self, source: str, why: str) -> None:
-        """Also for what has no record: a request in memory, or an item of the spider's `start`."""
-        self._outbox.tallies["failures"] += 1
-        self._outbox.tallies["undelivered"] += 1
-        self.last_undelivered = f"{source}: {why}"
+    def archive_early(self, fetch: Fetch, report: Report) -> Report:
+        """For a sitemap, whose reply need not stay in memory while its entries are stored."""
+        past = self._archive(fetch, report)
+        fetch.download.capture = None
+        return replace(report, past=past, archived=False)
 
     def _queue_again(self, fetch: Fetch, record: Record, details: Details | None) -> None:
         fetch.site.queue.stale = True
@@ -73,10 +61,8 @@ class Committer:
     def _keep_for_next_run(self, fetch: Fetch, record: Record, report: Report, why: str) -> None:
         """Nothing that the visit found is remembered, so the next one gives the same news."""
         self._archive(fetch, Report(fetch.details.kind, fetch.past))
-        # One page that can never be delivered must not hide those behind it.
-        self._follow_links(fetch, record, report)
         self._outbox.tallies[f"status/{report.status or 'none'}"] += 1
-        self.count_undelivered(fetch.url, why)
+        self._losses.undelivered(fetch.url, why)
         past, due_in = self._revisits.plan_redelivery(fetch, replace(fetch.past, undelivered=why))
         details = pack(self._as_linked(fetch, record))
         ack = Ack(record.key, Status.FAILED, score=1.0, due_in=due_in, details=details, history=pack(past))
@@ -91,9 +77,14 @@ class Committer:
 
     def _remember(self, fetch: Fetch, record: Record, report: Report, error: str) -> None:
         past = self._archive(fetch, report)
-        self._follow_links(fetch, record, report)
         if report.kind != Kind.SITEMAP:
             self._count(fetch, report, error)
+        elif error:
+            self._losses.sitemap_failed(fetch.url, error)
+        if report.kind == Kind.SITEMAP and report.change_name in ("new", "changed"):
+            past = replace(past, flags=[TRUNCATED] if report.cut else [])
+        if report.cut:
+            self._losses.truncated(fetch.site.host, fetch.url, report.cut)
         redirect = past.redirect if _is_redirect(report) else ""
         past = replace(past, status=report.status or 0, error=report.failure, redirect=redirect, undelivered="")
         if error and report.transient:
@@ -123,22 +114,6 @@ class Committer:
         is_new_copy = capture.same_as is None and report.change and report.change.content_hash
         return replace(report.past, copy=place) if is_new_copy else report.past
 
-    def _follow_links(self, fetch: Fetch, record: Record, report: Report) -> None:
-        if not self.follows_links:
-            return
-        self._links.note_fetched(fetch.url, record.key)
-        differs = report.change.differs if report.change else None
-        if report.links:
-            priority = 0
-            if is_wasteful(report.past):
-                priority = -1
-            elif differs and is_list_page(report.past.plan):
-                priority = 1
-            first_visit = differs is None and not fetch.past.undelivered
-            self._links.follow(fetch, report.links, priority=priority, first_visit=first_visit)
-        if differs is not False:
-            self._ranking.record(record.key, report.links.targets if report.links else ())
-
     def _as_linked(self, fetch: Fetch, record: Record) -> Details:
         """The details for the next visit, which starts before any redirect that only added a session ID."""
         site, details = fetch.site, replace(fetch.details, attempts=0, reason="", evidence="")
@@ -156,9 +131,7 @@ class Committer:
             for flag in report.past.flags:
                 tallies[f"flags/{flag}"] += 1
         if error:
-            tallies["failures"] += 1
-            self.last_failure = f"{fetch.url}: {error}"
-            logger.info("Failed: %s (%s)", fetch.url, error)
+            self._losses.failed(fetch.url, error)
             if error != fetch.past.error:
                 self._outbox.note("broken", url=fetch.url, status=report.status, error=error, referrer=fetch.referrer)
         elif _is_redirect(report) and not report.change:

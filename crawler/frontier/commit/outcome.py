@@ -3,12 +3,15 @@
 from typing import Any, Literal, NamedTuple
 
 import msgspec
+from isal import isal_zlib
 
 from crawler.frontier.queue.links import Outlinks
 from crawler.frontier.state.stored import Past
 from crawler.model import Details, Kind
 from crawler.reasons import Refusal
 from crawler.store.base import Fingerprint
+
+TRUNCATED = "truncated"  # the flag of a reply of which only a part was read
 
 
 class Change(msgspec.Struct, frozen=True):
@@ -22,6 +25,20 @@ class Change(msgspec.Struct, frozen=True):
     new_links: int = 0
 
 
+class PackedSitemap(NamedTuple):
+    """A sitemap's body while it waits for its entries to be read, which may take minutes."""
+
+    packed: bytes
+    has_changed: bool  # false the first time
+
+    @classmethod
+    def of(cls, body: bytes, *, has_changed: bool) -> "PackedSitemap":
+        return cls(isal_zlib.compress(body, 1), has_changed)
+
+    def unpack(self) -> bytes:
+        return isal_zlib.decompress(self.packed)
+
+
 class Report(msgspec.Struct, frozen=True):
     """What a visit has found so far. Each step of the page's path returns a new one."""
 
@@ -32,6 +49,8 @@ class Report(msgspec.Struct, frozen=True):
     transient: bool = False  # the error may pass
     refusal: Refusal | None = None  # why nothing was sent
     links: Outlinks | None = None
+    sitemap: PackedSitemap | None = None
+    cut: str = ""  # why a part of a new or changed reply was left unread
     change: Change | None = None
     fingerprint: Fingerprint | None = None  # news for the near-duplicate index
     retry: Details | None = None  # the URL is to be fetched again with these

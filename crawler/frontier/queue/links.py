@@ -1,13 +1,13 @@
 """From the links on a page to links in the store: resolved, judged, scored, and sent no more often than needed."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from crawler.config import Config
 from crawler.content.page import Page
-from crawler.content.sitemaps import Sitemap
-from crawler.content.urls import hash_key, registered_domain
+from crawler.content.sitemaps import Sitemap, SitemapEntry
+from crawler.content.urls import hash_key, host_of, registered_domain, split_credentials
 from crawler.frontier.queue.link_cache import NEVER_OFFERED, LinkCache, Target
 from crawler.frontier.sites.site import Fetch, Site
 from crawler.frontier.state.control import Control
@@ -20,6 +20,9 @@ from crawler.policy.waste import Verdict, detectors_of, judge_url
 from crawler.reasons import Reason, Refusal
 from crawler.store.base import SCOPE_LOG
 
+_LINKS_A_SLICE = 2_000
+_SMALL_SITEMAP_BYTES = 50_000
+_MAX_SITEMAP_NESTING = 5
 _SEQUENCE_START, _SEQUENCE_SECONDS = 1.7e9, 2e9
 
 
@@ -80,8 +83,8 @@ class Links:
         anchors = [document.anchors.get(href, "") for href in found.values()] if document.anchors else []
         return Outlinks(list(found), anchors, page.title or "", page.text or "")
 
-    def follow(self, fetch: Fetch, links: Outlinks, *, priority: int, first_visit: bool) -> None:
-        """Offer a page's links to the frontier."""
+    def follow(self, fetch: Fetch, links: Outlinks, *, priority: int, first_visit: bool) -> Iterator[None]:
+        """Offer a page's links to the frontier. If they are many, it yields before each slice of them."""
         strategy, depth = self._control.strategy, fetch.depth + 1
         targets, anchors = links.targets, links.anchors
         if strategy.merge == "first":
@@ -93,26 +96,41 @@ class Links:
         scores = strategy.score_links(source, [each.url for each in targets], anchors)
         # A page's links count once, not on every visit.
         adds = strategy.merge == "add" and first_visit
-        for target, score in zip(targets, scores, strict=True):
+        for number, (target, score) in enumerate(zip(targets, scores, strict=True)):
+            if number % _LINKS_A_SLICE == 0 and len(targets) > _LINKS_A_SLICE:
+                yield
             if target.closed:
                 target.depth = 0
             else:
                 link = Link(0, b"", depth, score=score, gain=score if adds else 0.0)
                 self._offer(fetch, target, link, priority, Kind.PAGE)
 
-    def add_sitemap(self, fetch: Fetch, sitemap: Sitemap, *, priority: int) -> None:
-        """Offer a sitemap's or a feed's entries, which are one link deep wherever it lies."""
-        strategy, cache, now = self._control.strategy, self._cache_for(fetch.site), time.time()
-        urls = [entry.url for entry in sitemap.entries]
+    def add_sitemap(self, fetch: Fetch, sitemap: Sitemap, *, has_changed: bool) -> Iterator[None]:
+        """Offer a sitemap's or a feed's entries, which are one link deep wherever it lies. Yields likewise."""
+        kind, depth = (Kind.SITEMAP, fetch.depth + 1) if sitemap.kind == "index" else (Kind.PAGE, 1)
+        if kind == Kind.SITEMAP and depth > _MAX_SITEMAP_NESTING:
+            sitemap.cut = f"sitemap indexes are nested more than {_MAX_SITEMAP_NESTING} deep"
+            return
+        # What is new in a feed is news, and goes first.
+        priority = 1 if has_changed and sitemap.kind in ("rss", "atom") else 0
+        for entries in sitemap.slices():
+            if sitemap.size_bytes > _SMALL_SITEMAP_BYTES:
+                yield
+            if entries:
+                self._add_entries(fetch, entries, kind, depth, priority)
+
+    def _add_entries(self, fetch: Fetch, entries: list[SitemapEntry], kind: Kind, depth: int, priority: int) -> None:
+        strategy, now = self._control.strategy, time.time()
+        urls = [split_credentials(entry.url)[0] for entry in entries]
         anchors = [""] * len(urls) if strategy.needs_anchors else []
         scores = strategy.score_links(_source(fetch, 0, len(urls)), urls, anchors)
-        trusted = not stamped_on_request([entry.lastmod for entry in sitemap.entries], fetch.download.started_at)
-        kind, depth = (Kind.SITEMAP, fetch.depth + 1) if sitemap.kind == "index" else (Kind.PAGE, 1)
-        for entry, score in zip(sitemap.entries, scores, strict=True):
+        trusted = not stamped_on_request([entry.lastmod for entry in entries], fetch.download.started_at)
+        for url, entry, score in zip(urls, entries, scores, strict=True):
             link = Link(0, b"", depth, score=score)
             if trusted and entry.lastmod and plausible_lastmod(entry.lastmod, now):
                 link.modified_at = min(entry.lastmod, now)
-            self._offer(fetch, cache.target(entry.url), link, priority, kind, listed=True)
+            # Not through the cache, which a few sitemaps would fill.
+            self._offer(fetch, Target(url, host_of(url)), link, priority, kind, listed=True)
 
     def add_beside(self, fetch: Fetch, urls: Iterable[str], kind: Kind, depth: int) -> None:
         """Sitemaps, feeds or assets: they go before other pages."""

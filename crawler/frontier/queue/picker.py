@@ -14,6 +14,7 @@ from crawler.frontier.queue.links import Links
 from crawler.frontier.sites.site import Fetch, Site
 from crawler.frontier.state.clock import RunClock
 from crawler.frontier.state.control import Control
+from crawler.frontier.state.losses import Losses
 from crawler.frontier.state.outbox import Outbox
 from crawler.model import PRIORITY_STEP, Ack, Kind, Link, Record, Status, pack
 from crawler.policy.robots import Robots
@@ -24,7 +25,6 @@ logger = logging.getLogger(__name__)
 # A fetch that was announced this often and never ended runs with no other such fetch; then it is set aside.
 _STRIKES_TO_ISOLATE, _STRIKES_TO_SET_ASIDE = 2, 4
 _MAX_GIVEN_UP = 100
-_MAX_FULL_DOMAINS = 10_000
 _MAY_BE_LIFTED = (Reason.ROBOTS, Reason.KILLS_WORKER, Reason.BLOCKED, Reason.DENIED, Reason.OTHER_SHARD)
 _NO_RULES = Robots.parse(b"", "crawler")
 
@@ -32,17 +32,19 @@ _NO_RULES = Robots.parse(b"", "crawler")
 class Picker:
     """Holds each URL against blocks, budgets, trap rules, outages and robots.txt just before it would be sent."""
 
-    def __init__(self, config: Config, control: Control, links: Links, outbox: Outbox, clock: RunClock) -> None:
+    def __init__(
+        self, config: Config, control: Control, links: Links, outbox: Outbox, clock: RunClock, losses: Losses
+    ) -> None:
         self._config = config
         self._control = control
         self._links = links
         self._outbox = outbox
         self._clock = clock
+        self._losses = losses
         self._token = config.robots_token
         self._isolated: Fetch | None = None
         self._awaited: set[Fetch] = set()  # pages whose sites do nothing until their links are stored
         self.disown: Callable[[Fetch], Refusal | None] | None = None  # asked before any stored URL is fetched
-        self.full_domains: set[str] = set()
 
     def pick(self, site: Site) -> Fetch | None:
         """The next fetch. One with a `refusal` sends nothing, and is only for its errback to hear of."""
@@ -97,9 +99,7 @@ class Picker:
             return True
         if 0 < budget <= domain.pages:
             evidence = f"{domain.name} has had its {budget:,} pages (DOMAIN_PAGE_BUDGET)"
-            if domain.name not in self.full_domains and len(self.full_domains) < _MAX_FULL_DOMAINS:
-                self.full_domains.add(domain.name)
-                logger.warning("%s", evidence)
+            self._losses.over_budget(domain.name, evidence)
             self.skip(fetch, Refusal(Reason.BUDGET, evidence))
             return False
         if details.kind in (Kind.PAGE, Kind.REQUEST):
@@ -152,6 +152,9 @@ class Picker:
     def _give_up(self, fetch: Fetch, error: str) -> bool:
         """True if someone expects to hear of this URL; the others just wait for the next run."""
         site, details, refusal = fetch.site, fetch.details, Refusal(Reason.UNREACHABLE, error)
+        if fetch.record and details.kind != Kind.CHECK:
+            was_working = self._clock.is_this_run(site.health.worked_at) and self._control.scope.is_seed_host(site.host)
+            self._losses.left_behind(origin_of(fetch.url), was_working_seed=was_working)
         if fetch.record and details.kind != Kind.REQUEST:
             site.health.given_up += 1
             if site.health.given_up >= _MAX_GIVEN_UP:

@@ -21,11 +21,12 @@ from crawler.frontier.sites.health import ServerFault, asked_wait
 from crawler.frontier.sites.site import Fetch
 from crawler.frontier.state.clock import RunClock
 from crawler.frontier.state.control import Control
+from crawler.frontier.state.losses import Losses
 from crawler.frontier.state.tasks import BackgroundTasks
 from crawler.model import Kind
 from crawler.net.errors import PrivateAddress
 from crawler.net.handler import START_IS_ENOUGH
-from crawler.policy.robots import Robots
+from crawler.policy.robots import MAX_ROBOTS_BYTES, MAX_SITEMAPS, Robots
 
 logger = logging.getLogger(__name__)
 
@@ -34,8 +35,7 @@ WITHIN_SLOT = "crawler_within_slot"
 GUESSED_SITEMAP = "/sitemap.xml"
 
 _MAX_HOPS = 5
-_MAX_DOWNLOAD_BYTES = 32 * 1024 * 1024  # only the start is obeyed, but a compressed file must be unpacked whole
-_MAX_SITEMAPS = 1_000
+_MAX_DOWNLOAD_BYTES = 32 * 1024 * 1024  # for other download handlers than ours, which cannot stop at its start
 
 
 class RobotsFetcher:
@@ -48,6 +48,7 @@ class RobotsFetcher:
         gate: Gate,
         links: Links,
         clock: RunClock,
+        losses: Losses,
         download: Callable[[Request], Awaitable[Response]],
     ) -> None:
         self._config = config
@@ -55,9 +56,9 @@ class RobotsFetcher:
         self._gate = gate
         self._links = links
         self._clock = clock
+        self._losses = losses
         self._download = download
         self.finds_sitemaps = False
-        self.on_undelivered: Callable[[str, str], None] = lambda url, why: None
         self._running = BackgroundTasks()
 
     def start(self, fetch: Fetch) -> None:
@@ -89,7 +90,7 @@ class RobotsFetcher:
         logger.error("Error while handling %s", fetch.url, exc_info=error)
         why = f"a downloader middleware raised {describe(error)}"
         fetch.site.health.give_up(fetch.robots_for, f"{why} on robots.txt", self._clock.now())
-        self.on_undelivered(fetch.url, why)
+        self._losses.undelivered(fetch.url, why)
 
     def _note_failure(self, fetch: Fetch, fault: ServerFault) -> float:
         return fetch.site.health.note_failure(fetch.robots_for, fault, 0, self._clock.now())
@@ -107,10 +108,8 @@ class RobotsFetcher:
     async def _follow(self, url: str, fetch: Fetch | None, meta: dict[str, Any]) -> Response | None:
         """None where there is no robots.txt to be had, which allows everything."""
         meta = {**meta, WITHIN_SLOT: fetch, "download_maxsize": _MAX_DOWNLOAD_BYTES, "verbatim_url": True}
-        meta["download_warnsize"] = 0
-        meta |= dict.fromkeys(
-            ("dont_redirect", "dont_retry", "dont_obey_robotstxt", "dont_cache", START_IS_ENOUGH), True
-        )
+        meta |= {"download_warnsize": 0, START_IS_ENOUGH: MAX_ROBOTS_BYTES + 1}
+        meta |= dict.fromkeys(("dont_redirect", "dont_retry", "dont_obey_robotstxt", "dont_cache"), True)
         for _ in range(_MAX_HOPS + 1):
             try:
                 response = await self._download(Request(url, NO_CALLBACK, meta=meta, dont_filter=True))
@@ -131,9 +130,13 @@ class RobotsFetcher:
         site, origin, token = fetch.site, fetch.robots_for, self._config.robots_token
         robots = Robots.parse(body, token)
         site.robots.keep(origin, robots, token, self._clock.now())
+        if len(body) > MAX_ROBOTS_BYTES:
+            self._losses.truncated(site.host, fetch.url, f"it is larger than {MAX_ROBOTS_BYTES:,} bytes")
+        elif len(robots.sitemaps) >= MAX_SITEMAPS and self.finds_sitemaps:
+            self._losses.truncated(site.host, fetch.url, f"only its first {MAX_SITEMAPS:,} sitemaps are read")
         scope = self._control.scope
         if self.finds_sitemaps and scope.options.mode != "seeds" and scope.covers_host(site.host):
-            sitemaps = [url for listed in robots.sitemaps[:_MAX_SITEMAPS] if (url := resolve(fetch.url, listed))]
+            sitemaps = [url for listed in robots.sitemaps if (url := resolve(fetch.url, listed))]
             if scope.is_root(site.host) and robots.allows(origin + GUESSED_SITEMAP):
                 sitemaps.append(origin + GUESSED_SITEMAP)
             self._links.add_beside(fetch, sitemaps, Kind.SITEMAP, 0)

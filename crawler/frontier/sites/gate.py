@@ -16,6 +16,7 @@ from crawler.policy.politeness import delay_after
 
 # Per site, while pages wait for downloads of their own. If the worker stops, each of them is fetched again.
 _MAX_WAITING_PAGES = 8
+_MAX_OPEN_SITEMAPS = 2  # per site: an index's sitemaps can be fetched far faster than they can be stored
 
 
 class Gate:
@@ -86,7 +87,9 @@ class Gate:
             return False
         if self._waiters and len(queue.open) >= _MAX_WAITING_PAGES + site.concurrency and not queue.ahead:
             return False
-        wait = pace.next_at - monotonic()
+        if queue.open_sitemaps >= _MAX_OPEN_SITEMAPS:
+            return False
+        wait = max(pace.next_at, pace.offline_until) - monotonic()
         if wait > 0:
             if pace.timer is None:
                 pace.timer = asyncio.get_running_loop().call_later(max(wait, 0.001), self._on_time, site)

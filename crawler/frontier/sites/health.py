@@ -46,6 +46,7 @@ class Health:
     def __init__(self, host: str, config: SiteConfig, state: SiteState, pending: PendingWrite) -> None:
         self._host = host
         self._config = config
+        self._state = state
         self._failures = state.failures
         self._outages = state.outages
         self._pending = pending
@@ -55,6 +56,18 @@ class Health:
     @property
     def is_failing(self) -> bool:
         return bool(self._failures)
+
+    @property
+    def worked_at(self) -> float:
+        return self._state.worked_at
+
+    def has_answered(self, origin: str) -> bool:
+        """At any time in this crawl."""
+        return origin in self._state.robots or self._state.worked_at > 0
+
+    def note_page(self, origin: str, now: float) -> None:
+        self._state.worked_at = now
+        self.note_success(origin)
 
     def outage(self, origin: str) -> Outage | None:
         return self._outages.get(origin)

@@ -28,6 +28,7 @@ class Pace:
 
     next_at: float
     delay: float
+    offline_until: float = 0.0  # it waits for our own network, which is no concern of the store's or of other workers
     resolved: bool = False
     address: str | None = None
     exclusive: bool = False  # the running fetch allows no other beside it

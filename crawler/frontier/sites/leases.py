@@ -205,6 +205,18 @@ class Leases:
             site.lease.usable_until = 0.0
         self._gate.need_store()
 
+    def resume_after_outage(self) -> None:
+        """Our own network is back, so the sites that met its outage may be asked at once."""
+        for site in self._sites.values():
+            pace = site.pace
+            if pace.offline_until:
+                pace.offline_until = 0.0
+                if pace.timer:
+                    pace.timer.cancel()
+                    pace.timer = None
+                pace.resolved = False  # its address may be unknown, and with it the limit that it shares
+                self._lookups.start(self._look_up(site))
+
     def interrupt_expiring(self) -> None:
         """Another worker may soon hold these sites, so nothing may still be running there."""
         now = monotonic()

@@ -18,6 +18,7 @@ from crawler.frontier.sites.robots import SiteRobots
 from crawler.frontier.sites.suspects import Suspects
 from crawler.frontier.state.stored import Past, SiteState, unpack_past, unpack_site_state
 from crawler.model import PRIORITY_STEP, Details, Record, lengthen, pack, unpack_details
+from crawler.net.budget import Share
 from crawler.policy.order import rounds_over_share
 from crawler.policy.waste import SiteJudge, detectors_of
 from crawler.reasons import Refusal
@@ -34,6 +35,7 @@ class Download:
     seconds: float | None = None  # None if nothing was sent
     status: int | None = None  # as the server gave it
     capture: Capture | None = None
+    share: Share = field(default_factory=Share)  # of the worker's budget for replies
     rendered: bool = False
     render_error: str = ""  # the browser failed, so the page is as it was sent
     middleware_raised: bool = False  # one of the project's own did
@@ -97,6 +99,7 @@ class SiteQueue:
         self.due: deque[Record] = deque()
         self.ahead: deque[Fetch] = deque()  # go first, unjudged
         self.open: dict[int, Fetch] = {}  # taken and not yet committed, by key
+        self.open_sitemaps = 0  # whose entries are still on their way to the store
         self.waiting = 0  # queued in the store, at the last refill
         self.taken = 0  # since the last refill
         self.stale = True  # the store may have better URLs than these

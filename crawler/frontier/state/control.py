@@ -1,5 +1,6 @@
 """What belongs to the whole crawl, as last read from the store: its scope, its order, pauses and blocks."""
 
+import os
 from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
@@ -23,6 +24,7 @@ FINISHED = "finished"
 PAUSE = "pause:"  # and a host, or nothing for the whole crawl
 BLOCK = "block:"  # and a host or a URL prefix
 
+_UNREAD_SEEDS = "unread_seeds:"  # and a file's name; the value is its path
 _ROOTS_PER_READ = 50_000
 
 
@@ -79,6 +81,11 @@ class Control:
         control.apply(control.read(store))
         return control
 
+    @property
+    def unread_seeds(self) -> list[str]:
+        """The files of seeds that no run has read to the end."""
+        return sorted(path for name, path in self.meta.items() if name.startswith(_UNREAD_SEEDS))
+
     def pauses(self, host: str) -> bool:
         return bool(self.paused) and ("" in self.paused or bool(covering(host, self.paused)))
 
@@ -95,6 +102,11 @@ def _strategy_of(meta: dict[str, str]) -> "Strategy":
     from crawler.policy.order import load_strategy
 
     return load_strategy(meta.get(ORDER, DEFAULT_ORDER), meta.get(TOPIC))
+
+
+def unread_seeds_key(path: str) -> str:
+    """Without the folder, which may differ from one worker to the next."""
+    return _UNREAD_SEEDS + os.path.basename(path)
 
 
 def named(meta: dict[str, str], mark: str) -> set[str]:

@@ -14,6 +14,7 @@ class Outbox:
 
     def __init__(self) -> None:
         self.links: defaultdict[str, dict[int, Link]] = defaultdict(dict)
+        self.link_count = 0
         self.appends: defaultdict[str, list[bytes]] = defaultdict(list)
         self.domain_pages: Counter[str] = Counter()
         self.domain_links: set[tuple[str, str]] = set()
@@ -22,6 +23,7 @@ class Outbox:
 
     def add(self, host: str, link: Link) -> None:
         """Links to one key are merged here as the store would merge them."""
+        self.link_count += 1
         links = self.links[host]
         earlier = links.setdefault(link.key, link)
         if earlier is link or earlier.force:
@@ -44,6 +46,7 @@ class Outbox:
 
     def drain(self, batch: Batch) -> None:
         batch.links = {host: list(links.values()) for host, links in self.links.items()}
+        self.link_count = 0
         batch.appends, batch.notes, batch.tallies = dict(self.appends), dict(self._notes), dict(self.tallies)
         batch.domain_pages, batch.domain_links = dict(self.domain_pages), set(self.domain_links)
         for pending in (self.links, self.appends, self._notes, self.tallies, self.domain_pages, self.domain_links):

@@ -38,6 +38,7 @@ class SiteState(msgspec.Struct, omit_defaults=True):
     cookies: dict[str, tuple[float, bytes]] = {}  # of spiders other than `web`, by jar: when it last changed, and what
     careful_pages: int = 0  # how many more fetches are announced to the store first, since a holder died
     suspects: dict[int, int] = {}  # by key: announced fetches that never ended
+    worked_at: float = 0.0  # when it last gave a page; saved only along with other changes
     unacknowledged: set[int] = set()  # keys of pages that the judge has read, and may be shown again after a crash
 
 

@@ -47,6 +47,13 @@ class Connection(asyncio.Protocol):
         else:
             self._transport.write(data)
 
+    def pause_reading(self) -> None:
+        self._transport.pause_reading()
+
+    def resume_reading(self) -> None:
+        if not self.closed:
+            self._transport.resume_reading()
+
     def end_exchange(self) -> None:
         if self._exchange:
             self._exchange.reply.release()

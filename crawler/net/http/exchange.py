@@ -28,6 +28,7 @@ class HttpExchange:
         # Either may end the download by returning a StopDownload.
         self.on_head: Callable[[ReplyParser], StopDownload | None] | None = None
         self.on_bytes: Callable[[bytes], StopDownload | None] | None = None
+        self.on_growth: Callable[[int], None] | None = None  # told the body's size
         self._max_bytes = max_bytes
         self._truncates = truncates  # a body past the size limit is cut there, and is no failure
         self._fail_on_dataloss = fail_on_dataloss
@@ -78,6 +79,8 @@ class HttpExchange:
             before = reply.body.tell()
             reply.feed_body(data)
             self._check_size(reply.body.tell())
+            if self.on_growth:
+                self.on_growth(reply.body.tell())
             if self.on_bytes and not self.stop and reply.body.tell() > before:
                 reply.body.seek(before)
                 self.stop = self.on_bytes(reply.body.read())
@@ -88,7 +91,7 @@ class HttpExchange:
 
     def _check_size(self, size_bytes: int) -> None:
         if self._max_bytes and size_bytes > self._max_bytes:
-            if not self._truncates or b"Content-Encoding" in self.reply.fields:
+            if not self._truncates:
                 raise DownloadCancelledError(f"the reply is larger than {self._max_bytes} bytes")
             if self.reply.body.tell() > self._max_bytes:
                 self.stop = StopDownload(fail=False)

@@ -8,11 +8,13 @@ import sys
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from time import monotonic
 
 from crawler.extensions.summary import Ending
+from crawler.frontier.state.losses import LossReport
 from crawler.operate.workers.child import Message, Role
 
 # A worker that stops with one of these has said why, and another try would end the same way.
@@ -195,9 +197,7 @@ class Supervisor:
             seconds=monotonic() - self._began,
             counts=sum((ending.counts for ending in endings), Counter()),
             has_items=any(ending.has_items for ending in endings),
-            full_domains=set().union(*(ending.full_domains for ending in endings)),
-            last_failure=next((ending.last_failure for ending in endings if ending.last_failure), ""),
-            last_undelivered=next((each.last_undelivered for each in endings if each.last_undelivered), ""),
+            losses=reduce(LossReport.merged, (ending.losses for ending in endings), LossReport()),
             feeds=list(dict.fromkeys(path for ending in endings for path in ending.feeds)),
         )
 

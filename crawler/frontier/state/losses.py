@@ -1,0 +1,83 @@
+"""What this run was asked for and did not do.
+
+Invariant: no silent loss. All that is noted here is named in the summary.
+"""
+
+import logging
+from dataclasses import dataclass, field
+
+from crawler.console import printable
+from crawler.frontier.state.outbox import Outbox
+
+logger = logging.getLogger(__name__)
+
+_MAX_WARNINGS = 20
+_MAX_NAMED = 10_000
+
+
+@dataclass(slots=True)
+class LossReport:
+    """The examples and names that the summary gives beside its counts."""
+
+    failure: str = ""
+    undelivered: str = ""
+    sitemap_failure: str = ""
+    truncated: str = ""
+    full_domains: set[str] = field(default_factory=set)
+    given_up: set[str] = field(default_factory=set)  # origins with URLs left
+    left_a_seed_site: bool = False  # one that had been giving pages in this run
+
+    def merged(self, other: "LossReport") -> "LossReport":
+        """As one run's, for several workers."""
+        return LossReport(
+            self.failure or other.failure,
+            self.undelivered or other.undelivered,
+            self.sitemap_failure or other.sitemap_failure,
+            self.truncated or other.truncated,
+            self.full_domains | other.full_domains,
+            self.given_up | other.given_up,
+            self.left_a_seed_site or other.left_a_seed_site,
+        )
+
+
+class Losses:
+    """Counts each loss in the tallies, and keeps the latest example of each kind."""
+
+    def __init__(self, outbox: Outbox) -> None:
+        self._outbox = outbox
+        self.report = LossReport()
+        self._warnings = 0
+
+    def failed(self, url: str, error: str) -> None:
+        self._outbox.tallies["failures"] += 1
+        self.report.failure = f"{url}: {error}"
+        logger.info("Failed: %s (%s)", url, error)
+
+    def undelivered(self, source: str, why: str) -> None:
+        """Also for what has no record: a request in memory, or an item of the spider's `start`."""
+        self._outbox.tallies["failures"] += 1
+        self._outbox.tallies["undelivered"] += 1
+        self.report.undelivered = f"{source}: {why}"
+
+    def sitemap_failed(self, url: str, error: str) -> None:
+        self._outbox.tallies["sitemap_failures"] += 1
+        self.report.sitemap_failure = f"{url}: {error}"
+        logger.info("Could not read the sitemap %s (%s)", url, error)
+
+    def truncated(self, host: str, url: str, why: str) -> None:
+        self._outbox.tallies["findings/truncated"] += 1
+        self._outbox.note("findings", host=host, kind="truncated", subject=url, evidence=why)
+        self.report.truncated = f"{url}: {why}"
+        self._warnings += 1
+        level = logging.WARNING if self._warnings <= _MAX_WARNINGS else logging.INFO
+        logger.log(level, "Only a part of %s was read: %s", printable(url), why)
+
+    def over_budget(self, domain: str, evidence: str) -> None:
+        if domain not in self.report.full_domains and len(self.report.full_domains) < _MAX_NAMED:
+            self.report.full_domains.add(domain)
+            logger.warning("%s", evidence)
+
+    def left_behind(self, origin: str, *, was_working_seed: bool) -> None:
+        if len(self.report.given_up) < _MAX_NAMED:
+            self.report.given_up.add(origin)
+        self.report.left_a_seed_site |= was_working_seed
