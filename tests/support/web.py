@@ -70,6 +70,9 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_GET(self):
+        if self.server.is_away:
+            self.close_connection = True
+            return
         began, headers = time.monotonic(), {name.lower(): value for name, value in self.headers.items()}
         visit = Visit(self.command, self.path, headers, self.rfile.read(int(headers.get("content-length", 0))), began)
         self.server.visits.append(visit)
@@ -100,7 +103,18 @@ class Site(ThreadingHTTPServer):
     def __init__(self, address, pages):
         self.address_family = socket.AF_INET6 if ":" in address else socket.AF_INET
         super().__init__((address, 0), _Handler)
-        self.host, self.pages, self.visits = address, pages, []
+        self.host, self.pages, self.visits, self.is_away = address, pages, [], False
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def go_away(self):
+        """Refuse new connections, and drop the open ones when they are next used."""
+        self.is_away = True
+        self.shutdown()
+        self.socket.close()
+
+    def come_back(self):
+        self.socket = socket.create_server(self.server_address, backlog=self.request_queue_size)
+        self.is_away = False
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def answer(self, visit):
