@@ -136,6 +136,9 @@ class Store(Protocol):
     def scan_skipped(self, wanted: Callable[[str], bool]) -> Iterator[tuple[str, list[Record]]]:
         """Likewise the SKIPPED and REFUSED URLs of the wanted hosts, with `parent_details`. One may come twice."""
 
+    def scan_visited(self) -> Iterator[tuple[str, list[Record]]]:
+        """Likewise the FETCHED and FAILED URLs of all hosts."""
+
     def rescore(self, scores: Mapping[str, Mapping[int, float]], *, sites_by_size: bool = False) -> None:
         """Overwrite, by host and key, the scores of URLs that are still queued, and rank their sites anew."""
 

@@ -13,7 +13,7 @@ from crawler.store.redis import keys
 _NAMES = (
     *("append", "tally", "domains", "write", "claim", "heartbeat"),
     *("open", "lock", "clear", "set_meta", "match", "rescore", "remove_seeds"),
-    *("lookup", "scan", "skipped", "summaries", "totals", "workers"),
+    *("lookup", "scan", "by_status", "summaries", "totals", "workers"),
 )
 _KEY_NAMES = ", ".join(map(repr, keys.CRAWL_KEYS | keys.INDEX_KEYS | keys.PARTITION_KEYS))
 _CONSTANTS = {

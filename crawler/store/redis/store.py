@@ -123,17 +123,23 @@ class RedisStore:
             yield from ((host, wire.unpack_records(values)) for host, (values, _) in found.items() if values)
 
     def scan_skipped(self, wanted: Callable[[str], bool]) -> Iterator[tuple[str, list[Record]]]:
+        return self._scan(wanted, Status.SKIPPED, Status.REFUSED)
+
+    def scan_visited(self) -> Iterator[tuple[str, list[Record]]]:
+        return self._scan(lambda host: True, Status.FETCHED, Status.FAILED)
+
+    def _scan(self, wanted: Callable[[str], bool], one: Status, other: Status) -> Iterator[tuple[str, list[Record]]]:
         for slot in self._slots.partitions:
             cursor = None
             while cursor != 0:
                 cursor, sites = self._caller.one(command("HSCAN", slot + "sites", cursor or 0, "COUNT", 500))
                 for host in filter(wanted, map(bytes.decode, sites)):
-                    yield from self._scan_skipped(slot, host)
+                    yield from self._scan_site(slot, host, one, other)
 
-    def _scan_skipped(self, slot: str, host: str) -> Iterator[tuple[str, list[Record]]]:
+    def _scan_site(self, slot: str, host: str, one: Status, other: Status) -> Iterator[tuple[str, list[Record]]]:
         cursor = None
         while cursor != b"0":
-            values, cursor = self._caller.one(script("skipped", slot, host, cursor or 0))
+            values, cursor = self._caller.one(script("by_status", slot, host, cursor or 0, int(one), int(other)))
             if values:
                 yield host, wire.unpack_records(values)
 

@@ -198,12 +198,18 @@ class SqliteStore(Database):
                     yield host, [to_record(row, 0.0) for row in rows]
 
     def scan_skipped(self, wanted: Callable[[str], bool]) -> Iterator[tuple[str, list[Record]]]:
+        return self._scan(wanted, Status.SKIPPED, Status.REFUSED)
+
+    def scan_visited(self) -> Iterator[tuple[str, list[Record]]]:
+        return self._scan(lambda host: True, Status.FETCHED, Status.FAILED)
+
+    def _scan(self, wanted: Callable[[str], bool], one: Status, other: Status) -> Iterator[tuple[str, list[Record]]]:
         query = f"{SELECT_RECORDS} AND u.key > ? AND u.status IN (?, ?) ORDER BY u.key LIMIT {_SCAN_CHUNK}"
         number = 0
         while sites := self._rows("SELECT id, host FROM sites WHERE id > ? ORDER BY id LIMIT 1000", number):
             for number, host in sites:
                 after = -1
-                while wanted(host) and (rows := self._rows(query, number, after, Status.SKIPPED, Status.REFUSED)):
+                while wanted(host) and (rows := self._rows(query, number, after, one, other)):
                     after = rows[-1][0]
                     yield host, [to_record(row, self.now()) for row in rows]
 
