@@ -2,16 +2,18 @@
 
 import math
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from crawler.archive.capture import Capture
+from crawler.archive.capture import Capture, Location
+from crawler.archive.manifest import ManifestEntry, PageVersion, version_of
 from crawler.archive.reader import archive_files, read_capture, salvage_captures
 from crawler.archive.spans import Spans, ended_crawls, extend_span
 
 _SCHEMA = """
     PRAGMA journal_mode = OFF;
     CREATE TABLE latest (page TEXT PRIMARY KEY, ms INTEGER, crawl TEXT, has_item, file, offset) WITHOUT ROWID;
+    CREATE TABLE absent (page TEXT PRIMARY KEY, ms INTEGER, has_item, file TEXT) WITHOUT ROWID;
     CREATE TABLE ended (crawl TEXT PRIMARY KEY);
 """
 _KEEP_LATEST = """
@@ -20,10 +22,15 @@ _KEEP_LATEST = """
         = (excluded.ms, excluded.crawl, excluded.has_item, excluded.file, excluded.offset)
     WHERE excluded.ms >= ms
 """
-
-
-def has_item(capture: Capture) -> bool:
-    return "id" in capture.facts and not capture.facts.get("dropped")
+_KEEP_LATEST_ABSENT = """
+    INSERT INTO absent VALUES (?, ?, ?, ?) ON CONFLICT (page) DO UPDATE
+    SET (ms, has_item, file) = (excluded.ms, excluded.has_item, excluded.file) WHERE excluded.ms >= ms
+"""
+# A version without an item matters only if it would have hidden an older one.
+_COUNT_ABSENT = """
+    SELECT absent.file, count(*) FROM absent LEFT JOIN latest USING (page)
+    WHERE absent.ms > ? AND absent.ms > coalesce(latest.ms, -1) AND (absent.has_item OR latest.has_item) GROUP BY 1
+"""
 
 
 class Catalogue:
@@ -34,27 +41,33 @@ class Catalogue:
 
     def __init__(self, folders: Sequence[Path], report: Callable[[str], None], as_of_ms: float = math.inf) -> None:
         self._files: list[Path] = []
-        self._files_of_copies: set[str] = set()
+        self._as_of_ms = as_of_ms
+        self.referred_files: dict[str, ManifestEntry] = {}  # those that hold the full copy of an unchanged page
         self._db = sqlite3.connect("")  # a temporary file
         self._db.executescript(_SCHEMA)
-        spans: list[Spans] = [{} for _ in folders]
-        for folder, its_spans in zip(folders, spans, strict=True):
+        self.spans: list[Spans] = [{} for _ in folders]
+        for folder, its_spans in zip(folders, self.spans, strict=True):
             for path in archive_files(folder):
                 self._files.append(path)
                 self._db.executemany(_KEEP_LATEST, self._versions(path, its_spans, as_of_ms, report))
-        self._db.executemany("INSERT INTO ended VALUES (?)", [(crawl,) for crawl in ended_crawls(spans)])
+        self._db.executemany("INSERT INTO ended VALUES (?)", [(crawl,) for crawl in ended_crawls(self.spans)])
 
     def _versions(
         self, path: Path, spans: Spans, as_of_ms: float, report: Callable[[str], None]
     ) -> Iterator[tuple[str, int, str, bool, int, int]]:
         for capture, offset, _ in salvage_captures(path, 0, report):
-            facts, ms = capture.facts, int(capture.fetched_at * 1000)
-            if ms <= as_of_ms:
+            crawl = capture.facts.get("crawl", "")
+            if int(capture.fetched_at * 1000) <= as_of_ms:
                 extend_span(spans, capture)
                 if capture.same_as:
-                    self._files_of_copies.add(capture.same_as.file)
-                if "replaces" in facts:
-                    yield facts["replaces"], ms, facts.get("crawl", ""), has_item(capture), len(self._files) - 1, offset
+                    self._note_copy(crawl, capture.same_as)
+                if version := version_of(capture):
+                    page, ms, has_item = version
+                    yield page, ms, crawl, has_item, len(self._files) - 1, offset
+
+    def _note_copy(self, crawl: str, copy: Location) -> None:
+        entry = self.referred_files.setdefault(copy.file, ManifestEntry(crawl))
+        entry.last = max(entry.last or 0.0, copy.fetched_at)
 
     def captures(self, since_ms: float = -math.inf) -> Iterator[Capture]:
         """Those that were fetched after a time, oldest first."""
@@ -66,9 +79,14 @@ class Catalogue:
         """The pages that only a crawl which was started over has fetched."""
         return int(self._db.execute("SELECT count(*) FROM latest WHERE has_item AND crawl IN ended").fetchone()[0])
 
-    def missing_files(self) -> list[str]:
-        """Those that hold the full copy of an unchanged page, and are in none of the folders."""
-        return sorted(self._files_of_copies.difference(path.name for path in self._files))
+    def add_absent(self, file: str, versions: Iterable[PageVersion]) -> None:
+        """Versions that are known to lie in a file which is in none of the folders."""
+        rows = ((*version, file) for version in versions if version[1] <= self._as_of_ms)
+        self._db.executemany(_KEEP_LATEST_ABSENT, rows)
+
+    def count_absent(self, since_ms: float = -math.inf) -> dict[str, int]:
+        """By absent file, the pages whose latest version is in it."""
+        return dict(self._db.execute(_COUNT_ABSENT, (since_ms,)))
 
     def close(self) -> None:
         self._db.close()

@@ -41,15 +41,18 @@ def index_line(capture: Capture, location: Location, record_bytes: int) -> bytes
 
 
 def write_index(warc: Path, lines: list[bytes]) -> None:
-    """The index appears whole or not at all."""
-    index = index_path(warc)
-    draft = index.with_suffix(".tmp")
+    write_whole(index_path(warc), sorted(lines))
+
+
+def write_whole(path: Path, lines: list[bytes], draft_suffix: str = ".tmp") -> None:
+    """The file appears whole or not at all."""
+    draft = path.with_suffix(draft_suffix)
     try:
         with draft.open("wb") as file:
-            file.writelines(sorted(lines))
+            file.writelines(lines)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(index)
+        draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
 

@@ -1,5 +1,6 @@
 """From the folders that a user names to the archives in them."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -21,6 +22,8 @@ def archive_folders(config: Config, given: Sequence[str | Path] = ()) -> list[Pa
 def _find(config: Config, folder: Path, places: list[Path]) -> Path:
     try:
         for place in places:
+            if place.is_dir():
+                os.listdir(place)  # `glob` takes a folder that it may not read for an empty one
             if archive_files(place):
                 return place
         # A worker that has fetched nothing yet, or a shard that owns no site, has the folder but no file in it.

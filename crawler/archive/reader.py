@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import msgspec
 from isal import igzip_lib
 
-from crawler.archive.capture import FORMAT_FIELD, FORMAT_VERSION, WARC_SUFFIX, Capture, Location
+from crawler.archive.capture import FORMAT_FIELD, FORMAT_VERSION, WARC_SUFFIX, Capture, Location, index_path
 from crawler.archive.messages import parse_response_head
 from crawler.errors import CrawlError
 
@@ -61,14 +61,26 @@ def read_captures(path: Path, start: int = 0) -> Iterator[tuple[Capture, int, in
 
 def salvage_captures(path: Path, start: int, report: Callable[[str], None]) -> Iterator[tuple[Capture, int, int]]:
     """Like `read_captures`, but a problem is reported, and reading goes on with the next whole capture."""
+    is_finished = index_path(path).exists()  # asked first: until then, a torn end is a write in progress
     resume: int | None = start
     while resume is not None:
         try:
-            yield from read_captures(path, resume)
+            end = resume
+            for capture, offset, end in read_captures(path, resume):
+                yield capture, offset, end
+            if is_finished and (not end or end < _size(path)):
+                report(f"The archive file {path} is cut short after offset {end}")
             return
         except CrawlError as error:
             report(str(error))
             resume = _next_reply(path, error.offset) if isinstance(error, DamagedArchive) and error.offset else None
+
+
+def _size(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except OSError:
+        return 0  # it was read to its end before it was removed
 
 
 def read_capture(path: Path, offset: int) -> Capture:

@@ -9,7 +9,10 @@ Spans = dict[str, tuple[float, float]]
 
 
 def extend_span(spans: Spans, capture: Capture) -> None:
-    crawl, moment = capture.facts.get("crawl", ""), capture.fetched_at
+    widen_span(spans, capture.facts.get("crawl", ""), capture.fetched_at)
+
+
+def widen_span(spans: Spans, crawl: str, moment: float) -> None:
     first, last = spans.get(crawl, (moment, moment))
     spans[crawl] = min(first, moment), max(last, moment)
 

@@ -18,6 +18,7 @@ from pathlib import Path
 from crawler.archive.capture import WARC_SUFFIX, Capture, Location, index_path
 from crawler.archive.cdxj import index_line, write_index
 from crawler.archive.encoder import CaptureEncoder
+from crawler.archive.manifest import Contents, entry_path, list_older_files
 from crawler.archive.reader import archive_files, read_capture_records
 from crawler.errors import CrawlError
 
@@ -25,6 +26,7 @@ logger = logging.getLogger(__name__)
 
 # A file's index waits in memory to be sorted, so a file of small records is finished early.
 MAX_INDEX_BYTES = 16 * 1024 * 1024
+_MAX_VERSIONS = 100_000  # likewise its entry in the manifest, which also has the fetches without a reply
 _OWN_NAME = re.compile(r"\d{17}-[0-9a-f]{6}" + re.escape(WARC_SUFFIX))
 
 
@@ -54,11 +56,13 @@ class ArchiveWriter:
         self._size = 0
         self._index: list[bytes] = []
         self._index_bytes = 0
+        self._contents = Contents()
         self._synced_name = ""
         self._failure: OSError | None = None
         folder.mkdir(parents=True, exist_ok=True)  # now, so that an empty archive can be told from none
         for path in repair(folder):
             self._announce(path)
+        list_older_files(folder)
 
     def write(self, capture: Capture) -> Location:
         """Hand a capture to the OS. A revisit gets its own location; later ones should still name the full copy."""
@@ -69,11 +73,16 @@ class ArchiveWriter:
             file = self._file or self._open()
             location = Location(self._name, self._size, capture.fetched_at, digest)
             self._append(file, b"".join(members))
+            is_first = self._contents.entry.last is None
+            self._contents.add(capture)
+            if is_first:
+                self._contents.write_opening(self._folder / self._name)
             if capture.status is not None:
                 line = index_line(capture, location, len(members[0]))
                 self._index.append(line)
                 self._index_bytes += len(line)
-            if self._size >= self._max_file_bytes or self._index_bytes >= MAX_INDEX_BYTES:
+            fills_memory = self._index_bytes >= MAX_INDEX_BYTES or len(self._contents.versions) >= _MAX_VERSIONS
+            if self._size >= self._max_file_bytes or fills_memory:
                 self._finish(file)
         except OSError as error:
             self._fail(error)
@@ -115,6 +124,7 @@ class ArchiveWriter:
         if self._file and not os.access(self._file.name, os.F_OK):
             logger.warning("%s was moved or removed while in use. Later pages go to a new file.", self._file.name)
             self._release(self._file)
+            self._contents.write(self._folder / self._name)
 
     def _open(self) -> FileIO:
         self._folder.mkdir(parents=True, exist_ok=True)
@@ -129,7 +139,7 @@ class ArchiveWriter:
             file.close()  # Another worker's repair removed it as empty, just before it was locked.
         with self._file_guard:
             self._file, self._name = file, name
-        self._size, self._index, self._index_bytes = 0, [], 0
+        self._size, self._index, self._index_bytes, self._contents = 0, [], 0, Contents()
         self._append(file, self._encoder.warcinfo(name, self._software))
         return file
 
@@ -148,6 +158,7 @@ class ArchiveWriter:
         path = self._folder / self._name
         try:
             os.fsync(file.fileno())
+            self._contents.write(path)
             write_index(path, self._index)
             _sync_and_close(os.open(self._folder, os.O_RDONLY))
         finally:
@@ -188,19 +199,22 @@ def repair(folder: Path) -> list[Path]:
 
 
 def _repair_file(path: Path, file: FileIO) -> bool:
-    lines = []
+    lines, contents = [], Contents()
     end = 0
     for capture, records in read_capture_records(path):
         reply, end = records[0], records[-1].end
+        contents.add(capture)
         if capture.status is not None:
             digest = reply.field(b"WARC-Payload-Digest").removeprefix("sha1:")
             location = Location(path.name, reply.offset, capture.fetched_at, digest)
             lines.append(index_line(capture, location, reply.end - reply.offset))
     if not end:
+        entry_path(path).unlink(missing_ok=True)
         path.unlink()
         return False
     file.truncate(end)
     os.fsync(file.fileno())
+    contents.write(path)
     write_index(path, lines)
     return True
 

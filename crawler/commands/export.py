@@ -52,6 +52,7 @@ class Command(CrawlCommand):
         from crawler.archive.folders import archive_folders
         from crawler.extract.extractor import Extractor
         from crawler.feeds.offline import OfflineFeeds
+        from crawler.operate.gaps import GapCheck
         from crawler.operate.terminal import warn
         from crawler.spiders.arguments import WebArguments
 
@@ -75,16 +76,13 @@ class Command(CrawlCommand):
                 closing(Catalogue(folders, self._report_damage, as_of)) as catalogue,
             ):
                 count = feeds.write(self._items(catalogue.captures(since), extractor))
-                abandoned, missing = catalogue.count_abandoned(), catalogue.missing_files()
+                places = ", ".join(path.removesuffix(":") for path in feeds.paths())
+                say(crawler.settings, f"Exported {counted(count, 'page')} to {places}")
+                if GapCheck(self.config, self.settings, folders).report(catalogue, since, as_of):
+                    self.exitcode = 1
+                abandoned = catalogue.count_abandoned()
         except sqlite3.Error as error:
             raise CrawlError(f"Cannot keep the list of pages in the temporary folder (TMPDIR): {error}") from error
-        places = ", ".join(path.removesuffix(":") for path in feeds.paths())
-        say(crawler.settings, f"Exported {counted(count, 'page')} to {places}")
-        if missing and opts.since is None:
-            warn(
-                f"Pages may be left out: the archive refers to {counted(len(missing), 'WARC file')} not in the folders "
-                f"given, such as {missing[0]}"
-            )
         if abandoned and opts.since is None:
             note = f"Left out: {counted(abandoned, 'page')} from before the crawl was started over; see --as-of"
             say(crawler.settings, note)

@@ -4,7 +4,7 @@ import argparse
 import csv
 import sys
 from collections.abc import Iterable
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, closing, nullcontext
 from pathlib import Path
 
 from crawler.console import counted, printable
@@ -38,12 +38,30 @@ class Command(CrawlCommand):
         folders = archive_folders(config, [*opts.folders, *args])
         with ExitStack() as stack:
             store = stack.enter_context(self.store()) if config.uses_redis or sqlite_path(config).exists() else None
-            table = LinkTable(Linking(config, store, lambda problem: _tell(f"Warning: {problem}")).pages(folders))
-        _write(opts.output, PAGE_COLUMNS, table.page_rows())
-        if opts.links:
-            _write(opts.links, LINK_COLUMNS, table.link_rows())
+            table = LinkTable(Linking(config, store, self._report_damage).pages(folders))
+        self._report_gaps(folders)
+        outputs: list[tuple[str, Iterable[str], Iterable[Iterable[object]]]]
+        outputs = [(opts.output, PAGE_COLUMNS, table.page_rows()), (opts.links, LINK_COLUMNS, table.link_rows())]
+        # Stdout comes last, since a reader such as `head` ends the command.
+        for name, columns, rows in sorted(outputs, key=lambda output: output[0] == "-"):
+            if name:
+                _write(name, columns, rows)
         urls, links = counted(len(table.graph), "URL"), counted(table.graph.link_count, "link")
         _tell(f"{urls}, of which {table.fetched:,} fetched, and {links}.")
+
+    def _report_damage(self, problem: str) -> None:
+        _tell(f"Error: {problem}; the graph has what can be read")
+        self.exitcode = 1
+
+    def _report_gaps(self, folders: list[Path]) -> None:
+        from crawler.archive.catalogue import Catalogue
+        from crawler.operate.gaps import GapCheck
+
+        check = GapCheck(self.config, self.settings, folders)
+        if check.has_gaps():
+            with closing(Catalogue(folders, lambda problem: None)) as catalogue:  # damage has been reported
+                if check.report(catalogue):
+                    self.exitcode = 1
 
 
 def _check_outputs(names: list[str]) -> None:

@@ -32,6 +32,7 @@ class Command(CrawlCommand):
     def perform(self, args: list[str], opts: argparse.Namespace) -> None:
         from crawler.frontier.queue.ranking import RESCORED
         from crawler.frontier.state.control import ORDER, TOPIC
+        from crawler.operate.gaps import GapCheck
         from crawler.operate.linking import Linking
         from crawler.operate.steering.reordering import Reordering, reads_pages
         from crawler.policy.order import load_strategy
@@ -57,6 +58,8 @@ class Command(CrawlCommand):
         where = f" on {counted(workers, 'worker')}" if workers else ""
         source = f" from the links of {counted(work.pages, 'page')}" if work.pages else ""
         print(printable(f"The order is now {name}{where}. Rescored {counted(work.rescored, 'queued URL')}{source}."))
+        if reads_pages(strategy):
+            GapCheck(self.config, self.settings, folders).warn()
         if work.unlinked and reads_pages(strategy):
             print(
                 f"No archived page links to {work.unlinked:,} of them, so each counts as linked once. They come from "

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from crawler.archive.capture import Capture
-from crawler.archive.catalogue import has_item
+from crawler.archive.manifest import has_item
 from crawler.archive.replay import read_captured
 from crawler.content.html.document import Document
 from crawler.content.urls import hash_key, host_of, normalise, origin_of, registered_domain, resolve

@@ -123,7 +123,7 @@ def test_files_rotate_in_time_order_and_none_is_empty(tmp_path):
     finished = []
     archive = open_writer(tmp_path / "new", max_file_bytes=1, on_finished=finished.append)
     archive.sync()
-    assert not list((tmp_path / "new").iterdir())
+    assert not archive_files(tmp_path / "new")
     for number in range(5):
         archive.write(page(number))
     archive.close()
@@ -289,4 +289,4 @@ def test_pages_are_kept_after_the_archive_is_removed_under_its_writer(tmp_path, 
     assert [capture.url for capture in captures_in(path)] == [page(2).url]
     path.unlink()
     archive.close()
-    assert not list(folder.iterdir()) and caplog.text.count("moved or removed") == 2
+    assert not list(folder.glob("*.*")) and caplog.text.count("moved or removed") == 2

@@ -36,7 +36,7 @@ def crawl(folder, on_finished=None):
 
 
 def local_files(folder):
-    return {f"crawls/{path.name}": path.read_bytes() for path in folder.iterdir()}
+    return {f"crawls/{path.name}": path.read_bytes() for path in folder.glob("*.*")}
 
 
 def stored_files(s3, bucket):

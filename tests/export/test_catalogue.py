@@ -1,14 +1,11 @@
 """Which captures an export takes, and what it refuses."""
 
-import argparse
 import json
 from contextlib import closing
 
 import pytest
-from scrapy.settings import Settings
 
 from crawler.archive.catalogue import Catalogue
-from crawler.commands.export import Command
 from tests.support.archives import START, visit, write_archive
 from tests.support.web import words
 
@@ -19,23 +16,6 @@ def bodies(*crawl_dirs, problems=None):
     folders = [each / "web" / "warc" for each in crawl_dirs]
     with closing(Catalogue(folders, problems.append if problems is not None else pytest.fail)) as catalogue:
         return [capture.body.decode() for capture in catalogue.captures()]
-
-
-@pytest.fixture
-def export(tmp_path, monkeypatch, capsys):
-    """Runs the command in this process, and gives its status and its messages."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*argv, **settings):
-        command, parser = Command(), argparse.ArgumentParser()
-        command.settings = Settings(settings)
-        command.add_options(parser)
-        opts, rest = parser.parse_known_args(argv)
-        command.process_options(rest, opts)
-        command.run(rest, opts)
-        return command.exitcode, capsys.readouterr().err
-
-    return run
 
 
 def test_the_latest_version_wins_in_whichever_folder_it_is(tmp_path):
@@ -61,7 +41,7 @@ def test_damage_costs_only_the_page_that_it_hit(tmp_path, export):
     path.write_bytes(data[:-20])
     problems = []
     assert bodies(tmp_path / "crawl", problems=problems) == [texts[0], texts[1], texts[3]]
-    assert len(problems) == 1
+    assert len(problems) == 2 and "cut short" in problems[1]
     status, message = export("-o", "out.jsonl")
     assert status == 1 and "damaged" in message and len((tmp_path / "out.jsonl").read_text().splitlines()) == 3
 

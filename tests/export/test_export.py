@@ -65,13 +65,3 @@ def test_export_and_search_run_beside_a_crawl_and_follow_it_when_it_starts_over(
     hits = json.loads(cli.run("search", "link", "--json").stdout)
     assert [hit["url"] for hit in hits] == [new.url("/0")]
     run.interrupt()
-
-
-def test_an_export_names_the_missing_file_that_holds_an_unchanged_page(cli, web):
-    cli.settings |= ALWAYS_DUE
-    cli.crawl(web.site(tree(2)).url("/0"))
-    [first] = cli.folder.glob("crawl/web/warc/*.warc.gz")
-    cli.crawl()
-    assert "left out" not in cli.run("export", feed=True).stderr
-    first.unlink()
-    assert first.name in cli.run("export", feed=True).stderr
