@@ -33,6 +33,8 @@ class Command(CrawlCommand):
         add("--json", action="store_true", help="print JSON")
 
     def perform(self, args: list[str], opts: argparse.Namespace) -> None:
+        from crawler.archive.folders import archive_folders
+        from crawler.operate.gaps import GapCheck
         from crawler.search import search
 
         if unknown := [word for word in args if word.startswith("-") and word != "--"]:
@@ -43,6 +45,7 @@ class Command(CrawlCommand):
         hits = search(self.config, query, checked("--limit", opts.limit, whole(1)), opts.folder, _show_progress)
         if sys.stderr.isatty():
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+        GapCheck(self.config, self.settings, archive_folders(self.config, opts.folder)).warn()
         if opts.json:
             print(json.dumps([_as_json(hit) for hit in hits], indent=2))
         elif hits:
