@@ -72,6 +72,7 @@ class Command(CrawlCommand):
                 warn(f"-a {name} has no effect on an export, which takes include= and extract=")
         try:
             with (
+                feeds.claimed(),
                 closing(Extractor(arguments.include, arguments.extract)) as extractor,
                 closing(Catalogue(folders, self._report_damage, as_of)) as catalogue,
             ):
@@ -81,6 +82,9 @@ class Command(CrawlCommand):
                 if GapCheck(self.config, self.settings, folders).report(catalogue, since, as_of):
                     self.exitcode = 1
                 abandoned = catalogue.count_abandoned()
+        except KeyboardInterrupt:
+            warn("The export was interrupted, so its output is incomplete")
+            raise
         except sqlite3.Error as error:
             raise CrawlError(f"Cannot keep the list of pages in the temporary folder (TMPDIR): {error}") from error
         if abandoned and opts.since is None:

@@ -4,7 +4,7 @@ import argparse
 import csv
 import sys
 from collections.abc import Iterable
-from contextlib import ExitStack, closing, nullcontext
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from crawler.console import counted, printable
@@ -74,9 +74,16 @@ def _check_outputs(names: list[str]) -> None:
 
 
 def _write(name: str, columns: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    from crawler.feeds.claims import Claim
+    from crawler.feeds.storage import is_regular
+
     try:
-        path = Path(name).expanduser()
-        with nullcontext(sys.stdout) if name == "-" else path.open("w", encoding="utf-8", newline="") as file:
+        with ExitStack() as stack:
+            path, file = Path(name).expanduser(), sys.stdout
+            if name != "-":
+                if is_regular(path):
+                    stack.callback(Claim(path, is_shared=False).release)
+                file = stack.enter_context(path.open("w", encoding="utf-8", newline=""))
             writer = csv.writer(file, lineterminator="\n")
             writer.writerow(columns)
             writer.writerows(rows)

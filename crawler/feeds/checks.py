@@ -15,11 +15,13 @@ from scrapy.utils.conf import feed_complete_default_values_from_settings
 from scrapy.utils.misc import build_from_crawler, load_object
 
 from crawler.errors import InputError
-from crawler.feeds.storage import is_regular
+from crawler.feeds.claims import Claim, Claims, FeedInUse
+from crawler.feeds.storage import is_in_lines, is_regular
 
 _CREDENTIALS = re.compile(r"(?<=://).*@")
 _TIME_PLACEHOLDER = re.compile(r"%\((batch_)?time\)")
 _BATCH_PLACEHOLDER = re.compile(r"%\(batch_time\)s|%\(batch_id\)")
+_SHARING = "Runs can share only JSON Lines and CSV, and only with -o."
 _DOCUMENTS = ("json", "xml")
 
 Feeds = dict[str, dict[str, Any]]
@@ -61,6 +63,28 @@ def check_feeds(crawler: Crawler, feeds: Feeds) -> list[ReusedFile]:
         if path and is_regular(path) and not _TIME_PLACEHOLDER.search(uri):
             reused.append(ReusedFile(path, options["format"], bool(options.get("overwrite"))))
     return reused
+
+
+def claim_feeds(crawler: Crawler, feeds: Feeds, later_feeds: Feeds | None = None) -> None:
+    """Raise InputError for a feed that a live run is writing. `later_feeds` are for others to claim."""
+    claims, seen = Claims.of(crawler), set()
+    try:
+        for uri, options in (feeds | (later_feeds or {})).items():
+            path = _local_path(crawler, uri, options)
+            if not path or not is_regular(path) or _TIME_PLACEHOLDER.search(uri):
+                continue
+            if options["uri_params"] and "%(" in uri:
+                continue  # its name is known only when it is opened
+            if path.resolve() in seen:
+                raise InputError(f"Two feeds would be written to {path}: give each a file of its own")
+            seen.add(path.resolve())
+            is_shared = is_in_lines(options) and not options.get("overwrite")
+            if uri in feeds:
+                claims.take(path, is_shared=is_shared)
+            else:
+                Claim(path, is_shared=is_shared).release()
+    except FeedInUse as error:
+        raise InputError(f"Cannot write the feed {path}: {error.strerror}. {_SHARING}") from None
 
 
 def check_appending(files: list[ReusedFile]) -> None:

@@ -1,6 +1,8 @@
 """Tells whether every item exported so far is safe, which Scrapy's feed extension keeps to itself."""
 
+import logging
 from collections.abc import Coroutine
+from pathlib import Path
 from typing import IO, Any
 
 from scrapy import Spider, signals
@@ -10,7 +12,10 @@ from scrapy.extensions.postprocessing import PostProcessingManager
 from scrapy.utils.defer import ensure_awaitable
 
 from crawler.feeds.checks import configured_feeds, without_credentials
-from crawler.feeds.storage import sync_file
+from crawler.feeds.claims import FeedInUse
+from crawler.feeds.storage import FeedLost, fate_of, sync_file
+
+logger = logging.getLogger(__name__)
 
 _MAX_REMEMBERED_PLACES = 20
 
@@ -27,6 +32,7 @@ class FeedFlusher:
         self._exporter: FeedExporter | None = None
         self._closing: list[FeedSlot] = []  # Scrapy forgets a full batch at once, but closes it later.
         self._closed_uris: list[str] = []
+        self._moved_uris: set[str] = set()
         self._failure: OSError | None = None
         if exporter:
             self._step_in(exporter)
@@ -39,10 +45,20 @@ class FeedFlusher:
         for slot, file in self._open_files():
             try:
                 file.flush()
+                self._check_in_place(slot, file)
             except OSError as error:
                 self._fail(error, slot.uri)
         if self._failure:
-            raise OSError(*self._failure.args)
+            raise type(self._failure)(*self._failure.args)
+
+    def _check_in_place(self, slot: FeedSlot, file: IO[bytes]) -> None:
+        """The OS would go on taking writes to a deleted file."""
+        fate = fate_of(file, Path(slot.storage.path)) if isinstance(slot.storage, FileFeedStorage) else None
+        if fate == "moved" and slot.uri not in self._moved_uris:
+            self._moved_uris.add(slot.uri)
+            logger.warning("The feed %s was moved while in use. Its items go on to the moved file.", slot.uri)
+        elif fate and fate != "moved":
+            self._fail(FeedLost(f"The feed {slot.uri} was {fate} while in use, and its items with it"), slot.uri)
 
     def sync(self) -> None:
         """Make what was flushed survive a power cut. Any thread may call this."""
@@ -73,7 +89,12 @@ class FeedFlusher:
 
     def _fail(self, error: Exception, uri: str | None) -> None:
         feed = f"the feed {without_credentials(uri)}" if uri else "a feed"
-        if isinstance(error, OSError) and error.errno:
+        failure: OSError
+        if isinstance(error, FeedLost):
+            failure = error
+        elif isinstance(error, FeedInUse):
+            failure = OSError(error.errno, f"Another run is writing {feed}")
+        elif isinstance(error, OSError) and error.errno:
             failure = OSError(error.errno, f"{error.strerror}, writing {feed}")
         else:
             failure = OSError(f"Could not store {feed}: {type(error).__name__}")
@@ -119,8 +140,9 @@ class FeedFlusher:
 
         async def watched_store(file: IO[bytes]) -> None:
             try:
-                if isinstance(slot.storage, StdoutFeedStorage):
+                if isinstance(slot.storage, FileFeedStorage | StdoutFeedStorage) and not file.closed:
                     file.flush()
+                    self._check_in_place(slot, file)
                 await ensure_awaitable(store(file))
             except Exception as error:
                 self._fail(error, slot.uri)

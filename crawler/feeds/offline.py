@@ -2,14 +2,16 @@
 
 import asyncio
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from scrapy.crawler import Crawler
 from scrapy.extensions.feedexport import FeedExporter
 
 from crawler.errors import CrawlError
-from crawler.feeds.checks import check_appending, check_feeds, configured_feeds
+from crawler.feeds.checks import check_appending, check_feeds, claim_feeds, configured_feeds
+from crawler.feeds.claims import Claims
 from crawler.feeds.flush import FeedFlusher
 
 _ITEMS_PER_FLUSH = 200
@@ -20,10 +22,20 @@ class OfflineFeeds:
 
     def __init__(self, crawler: Crawler) -> None:
         """Refuses a feed that cannot work, and opens none yet."""
-        check_appending(check_feeds(crawler, configured_feeds(crawler.settings)))
+        self._feeds = configured_feeds(crawler.settings)
+        check_appending(check_feeds(crawler, self._feeds))
         self._crawler = crawler
         self._exporter = FeedExporter.from_crawler(crawler)
         self._flusher = FeedFlusher(crawler, self._exporter)
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Refuses a feed that a live run is writing, and keeps other runs away meanwhile."""
+        try:
+            claim_feeds(self._crawler, self._feeds)
+            yield
+        finally:
+            Claims.of(self._crawler).release()
 
     def write(self, items: Iterable[Any]) -> int:
         """Returns the number of items, once they are all stored."""
@@ -31,8 +43,10 @@ class OfflineFeeds:
         logging.getLogger(FeedExporter.__module__).setLevel(logging.CRITICAL)
         try:
             return asyncio.run(self._write(items))
-        except BrokenPipeError:
-            raise
+        except BrokenPipeError as error:
+            if len(self._feeds) == 1:
+                raise
+            raise CrawlError(f"{error.strerror}, so the other feeds are incomplete") from error
         except OSError as error:
             raise CrawlError(str(error.strerror or error)) from error
 

@@ -10,14 +10,20 @@ import os
 import stat
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any, Literal, cast
 
 from scrapy import Spider
 from scrapy.extensions.feedexport import FileFeedStorage
 
+from crawler.feeds.claims import Claim, Claims
+
 JSON_LINES_FORMATS = frozenset({"jsonlines", "jsonl", "jl"})
 _BUFFER_BYTES = 256 * 1024
 _SCAN_BYTES = 64 * 1024
+
+
+class FeedLost(OSError):
+    """Items that were taken for delivered are gone, so running again would not bring them back."""
 
 
 class LocalFeedStorage(FileFeedStorage):
@@ -26,26 +32,63 @@ class LocalFeedStorage(FileFeedStorage):
     def __init__(self, uri: str, *, feed_options: dict[str, Any] | None = None) -> None:
         super().__init__(uri, feed_options=feed_options)
         self._options = feed_options or {}
+        self._own_claim: Claim | None = None
 
     def open(self, spider: Spider) -> IO[bytes]:
         path = Path(self.path)
         path.parent.mkdir(parents=True, exist_ok=True)
-        feed_format = self._options.get("format")
-        if feed_format not in {*JSON_LINES_FORMATS, "csv"} or self._options.get("postprocessing"):
-            return super().open(spider)
+        claim = self._claim(path, spider)
+        if not is_in_lines(self._options):
+            return io.BufferedWriter(_WatchedFile(path, self.write_mode))
         newline = codecs.encode("a\n", self._options.get("encoding") or "utf-8")
         file = LineFile(
             path,
             overwrite=self.write_mode == "wb",
             repairs_tail=newline.endswith(b"a\n"),  # Not so in UTF-16.
-            holds_json=feed_format != "csv",
+            holds_json=self._options["format"] != "csv",
         )
+        # It has been emptied, so others may add to it. The claim on a first batch stands for the later ones too.
+        if claim and not self._options.get("batch_item_count"):
+            claim.share()
         return cast("IO[bytes]", file)
 
     def store(self, file: IO[bytes]) -> None:
-        with file:
-            file.flush()
-            sync_file(file)
+        try:
+            with file:
+                file.flush()
+                sync_file(file)
+        finally:
+            if self._own_claim:
+                self._own_claim.release()
+
+    def _claim(self, path: Path, spider: Spider) -> Claim | None:
+        """The run has claimed its feeds at the start, unless their names were not known then."""
+        crawler = getattr(spider, "crawler", None)
+        claim = Claims.of(crawler).get(path) if crawler else None
+        if claim is None and is_regular(path):
+            is_shared = is_in_lines(self._options) and self.write_mode != "wb"
+            claim = self._own_claim = Claim(path, is_shared=is_shared)
+        return claim
+
+
+class _WatchedFile(io.FileIO):
+    """A feed's file with one writer. It notices being cut, which its next write would hide."""
+
+    def __init__(self, path: Path, mode: str) -> None:
+        super().__init__(str(path), mode)
+        self._is_regular = is_regular(path)
+        self._end = 0
+        self._was_cut = False
+
+    @property
+    def was_cut(self) -> bool:
+        return self._was_cut or os.fstat(self.fileno()).st_size < self._end
+
+    def write(self, data: Any) -> int:
+        self._was_cut = self.was_cut
+        written = super().write(data)
+        self._end = self.tell() if self._is_regular else 0
+        return written
 
 
 class LineFile(io.BufferedIOBase):
@@ -56,6 +99,7 @@ class LineFile(io.BufferedIOBase):
         self._pending = bytearray()
         self._holds_json = holds_json
         self._end = 0  # The file's size when it was last known to end in a whole line.
+        self.was_cut = False  # by someone else, after this writer's lines had gone into it
         self.is_regular = is_regular(path)
         self._repairs_tail = repairs_tail and self.is_regular
         self._file = io.FileIO(path, "a+" if self.is_regular else "a")
@@ -86,6 +130,8 @@ class LineFile(io.BufferedIOBase):
         return len(data)
 
     def flush(self) -> None:
+        if self.is_regular and self._size() < self._end:
+            self.was_cut = True
         if not self._pending:
             return
         data, self._pending = memoryview(self._pending), bytearray()
@@ -143,6 +189,26 @@ class LineFile(io.BufferedIOBase):
                 return start + newline + 1
             end = start
         return 0
+
+
+def is_in_lines(options: dict[str, Any]) -> bool:
+    """Whether a feed with these options is a run of lines, to which several writers can add."""
+    return options.get("format") in {*JSON_LINES_FORMATS, "csv"} and not options.get("postprocessing")
+
+
+def fate_of(file: IO[bytes], path: Path) -> Literal["deleted", "replaced", "emptied", "moved"] | None:
+    """What someone else has done to a feed that is open, and was flushed just now."""
+    status = os.fstat(file.fileno())
+    if not (stat.S_ISREG(status.st_mode) and is_regular(path)):
+        return None
+    if getattr(getattr(file, "raw", file), "was_cut", False):
+        return "emptied"
+    try:
+        if os.path.samestat(status, path.stat()):
+            return None
+    except FileNotFoundError:
+        return "moved" if status.st_nlink else "deleted"
+    return "moved" if status.st_nlink else "replaced"
 
 
 def is_regular(path: Path) -> bool:

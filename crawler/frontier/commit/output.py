@@ -13,6 +13,7 @@ from crawler.console import RERUN
 from crawler.errors import CrawlError
 from crawler.feeds.checks import Feeds
 from crawler.feeds.flush import FeedFlusher
+from crawler.feeds.storage import FeedLost
 
 logger = logging.getLogger(__name__)
 
@@ -76,6 +77,9 @@ class Output:
                 raise self._failure
             for sink in self._sinks():
                 sink.flush()
+        except FeedLost as error:
+            remedy = "`scrapy export` writes them again" if self._config.warc_enabled else "Only a new crawl gets them"
+            raise CrawlError(f"{error}. {remedy}; to fetch the rest, {self.rerun}.") from error
         except OSError as error:
             raise CrawlError(f"{error.strerror or error}. No page is lost: mend that and {self.rerun}.") from error
 

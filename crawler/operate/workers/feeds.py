@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import urlparse
 
 from crawler.feeds.checks import Feeds
-from crawler.feeds.storage import JSON_LINES_FORMATS
+from crawler.feeds.storage import is_in_lines
 
 PLACEHOLDER = "%(worker)s"
 
@@ -31,9 +31,7 @@ def own_feeds(feeds: Feeds, number: int, life: int) -> Feeds:
 
 
 def _can_append(uri: str, options: dict[str, Any]) -> bool:
-    in_lines = options.get("format") in {*JSON_LINES_FORMATS, "csv"}
-    is_plain = not (options.get("postprocessing") or options.get("batch_item_count"))
-    return in_lines and is_plain and urlparse(uri).scheme in ("", "file")
+    return is_in_lines(options) and not options.get("batch_item_count") and urlparse(uri).scheme in ("", "file")
 
 
 def _labelled(uri: str, label: str) -> str:
