@@ -16,7 +16,8 @@ from crawler.content.urls import parse_url
 from crawler.engine import hooks
 from crawler.engine.visit import Visitor
 from crawler.errors import CrawlError, InputError
-from crawler.feeds.checks import can_run_again, check_appending, check_feeds, configured_feeds
+from crawler.feeds.checks import can_run_again, check_appending, check_feeds, claim_feeds, configured_feeds
+from crawler.feeds.claims import Claims
 from crawler.feeds.flush import FeedFlusher
 from crawler.frontier.frontier import Frontier
 from crawler.frontier.queue.intake import WAS_QUEUED
@@ -59,6 +60,7 @@ class Scheduler(BaseScheduler):
         except CrawlError:
             # Or the engine would close what it has yet to open, with a traceback for each part.
             self._crawler.engine.spider = None
+            Claims.of(self._crawler).release()
             raise
 
     def _prepare(self, spider: Spider) -> None:
@@ -80,6 +82,7 @@ class Scheduler(BaseScheduler):
     def _guard_feeds(self, spider: Spider) -> None:
         crawler, output = self._crawler, self._frontier.output
         files = check_feeds(crawler, configured_feeds(crawler.settings) | output.later_feeds)
+        claim_feeds(crawler, configured_feeds(crawler.settings), output.later_feeds)
         # Other projects' spiders add to a JSON or XML feed, as they do in Scrapy.
         if getattr(spider, "guards_feeds", False):
             check_appending(files)
