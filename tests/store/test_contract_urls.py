@@ -144,6 +144,7 @@ def test_equal_scores_fill_a_refill(store):
 def test_the_queue_can_be_scanned_and_rescored(store):
     sync(store, links={HOST: [link(key, score=1) for key in range(6_000)], "b.test": [link(1, score=2)]})
     visit(store, Ack(0, FETCHED))
+    assert [(host, keys(records)) for host, records in store.scan_visited()] == [(HOST, [0])]
     seen = []
     for host, records in store.scan_queue():
         assert len(records) <= 5_000
