@@ -78,6 +78,7 @@ class Scheduler(BaseScheduler):
         visitor = Visitor(self._crawler, frontier, self.next_request, learns_traps=learns_traps)
         hooks.start_requests_with(engine, visitor.start_next)
         hooks.on_closing(engine, frontier.begin_stop)
+        hooks.finish_closing_before_stop(engine)
 
     def _guard_feeds(self, spider: Spider) -> None:
         crawler, output = self._crawler, self._frontier.output

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from scrapy import Request
+from scrapy import Request, Spider
 from scrapy.core.downloader.handlers import DownloadHandlers
 from scrapy.core.downloader.middleware import DownloaderMiddlewareManager
 from scrapy.core.engine import ExecutionEngine
@@ -110,6 +110,23 @@ def on_closing(engine: ExecutionEngine, listener: Callable[[], None]) -> None:
         await close()
 
     slot.close = closing
+
+
+def finish_closing_before_stop(engine: ExecutionEngine) -> None:
+    """Ctrl-C while the spider is closing would end the process at once, with the feeds still open."""
+    slot, closed = engine_slot(engine), asyncio.Event()
+    stop, on_closed = engine.stop_async, engine._spider_closed_callback
+
+    def note_closed(spider: Spider) -> Any:
+        closed.set()
+        return on_closed(spider)
+
+    async def stop_when_closed() -> None:
+        if slot.closing is not None:
+            await closed.wait()
+        await stop()
+
+    vars(engine).update(stop_async=stop_when_closed, _spider_closed_callback=note_closed)
 
 
 def is_starting(engine: ExecutionEngine) -> bool:
