@@ -1,12 +1,14 @@
 """`scrapy seed`."""
 
 import argparse
+import os
 from itertools import chain
 
 from crawler.config.values import checked, choice
 from crawler.console import counted
-from crawler.errors import InputError
+from crawler.errors import CrawlError, InputError
 from crawler.operate.command import CrawlCommand
+from crawler.operate.terminal import show, warn
 
 _MAX_COMPLAINTS = 20
 
@@ -25,8 +27,7 @@ class Command(CrawlCommand):
 
     def perform(self, args: list[str], opts: argparse.Namespace) -> None:
         from crawler.inputs.seeds import read_seeds
-        from crawler.operate.steering.seeds import add_seeds
-        from crawler.operate.terminal import show, warn
+        from crawler.operate.steering.seeds import Seeded, add_seeds
         from crawler.policy.scope import MODES
 
         self.check_arguments(args, least=1)
@@ -35,16 +36,26 @@ class Command(CrawlCommand):
         self._bad = 0
         # The start of each source is read first, so that a misspelt file name changes nothing.
         sources = [read_seeds("/dev/stdin" if source == "-" else source, self._complain) for source in args]
-        firsts = [url for source in sources if (url := next(source, None))]
+        starts = [next(source, None) for source in sources]
+        firsts = [url for url in starts if url]
         if not firsts:
             raise InputError("No usable seed: " + (self._problems[0] if self._problems else "no URL was found"))
+        seeded = Seeded()
         with self.store(create=True) as store:
-            seeded = add_seeds(store, self.config, chain(firsts, *sources), force=opts.force, scope=scope)
+            try:
+                add_seeds(store, self.config, chain(firsts, *sources), seeded, force=opts.force, scope=scope)
+            except (CrawlError, KeyboardInterrupt):
+                self._show_problems()
+                warn(
+                    f"Stopped after adding {counted(seeded.seeds, 'seed')}; the rest were not added. "
+                    "Seeding again with the whole list does no harm."
+                )
+                raise
             running = bool(store.workers())
-        for problem in self._problems:
-            warn(problem)
-        if self._bad > _MAX_COMPLAINTS:
-            warn(f"and {counted(self._bad - _MAX_COMPLAINTS, 'more bad seed')}")
+        self._show_problems()
+        for source, start in zip(args, starts, strict=True):
+            if start is None and os.path.exists(source):
+                warn(f"{source} has no usable seed")
         if seeded.blocked:
             warn(f"{counted(seeded.blocked, 'seed')} will be skipped as blocked; `scrapy block` lists the blocks")
         if seeded.with_password:
@@ -55,6 +66,12 @@ class Command(CrawlCommand):
         if not running and seeded.seeds > seeded.visited:
             lines.append("No worker is running; `scrapy crawl web`, with the same settings, starts one.")
         show(lines)
+
+    def _show_problems(self) -> None:
+        for problem in self._problems:
+            warn(problem)
+        if self._bad > _MAX_COMPLAINTS:
+            warn(f"and {counted(self._bad - _MAX_COMPLAINTS, 'more bad seed')}")
 
     def _complain(self, problem: str) -> None:
         self._bad += 1

@@ -89,8 +89,10 @@ class CsvExporter(CsvItemExporter):
 
     def __init__(self, file: BytesIO, **kwargs: Any) -> None:
         self._joins_lists = "join_multivalued" in kwargs
+        replaces_unasked = "errors" not in kwargs
         kwargs.setdefault("errors", "replace")
         super().__init__(file, **kwargs)
+        self._watches_encoding = replaces_unasked and not codecs.lookup(self.encoding or "utf-8").name.startswith("utf")
         self._file: object = file
         self._json = ScrapyJSONEncoder(ensure_ascii=False)
 
@@ -112,7 +114,16 @@ class CsvExporter(CsvItemExporter):
                 text = str(value)
         else:
             text = str(value)
+        if self._watches_encoding:
+            self._check_encodes(text)
         return "'" + text if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+    def _check_encodes(self, text: str) -> None:
+        try:
+            text.encode(self.encoding or "utf-8")
+        except UnicodeEncodeError:
+            self._watches_encoding = False
+            logger.warning("The CSV feed gets ? for the characters that %s lacks. UTF-8 keeps them.", self.encoding)
 
     def _write_headers_and_set_fields_to_export(self, item: Any) -> None:
         file = self._file

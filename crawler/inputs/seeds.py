@@ -129,6 +129,8 @@ def _read_file(path: str, report: ReportProblem) -> Iterator[str]:
         if number <= header_line:
             continue
         cell = cells[column] if column < len(cells) else ""
+        if "\t" in cell and (word := cell.split("\t")[1].strip()) and "://" not in word and seed_url(word):
+            report(f"{path} line {number}: what follows a tab is taken for a note: {_shown(word)}")
         for text in _urls_in(cell) if " " in cell or "\t" in cell or cell.count("://") > 1 else (cell,):
             if url := seed_url(text):
                 yield url
@@ -184,7 +186,10 @@ def _is_plain_list(path: str, sample: list[str], delimiter: str) -> bool:
 def _complaint(text: str) -> str:
     if not text:
         return "no URL"
-    shown = _PASSWORD.sub(r"\1\2:***@", text[:2_000], count=1)
-    shown = "".join(filter(str.isprintable, shown))[:_SHOWN_CHARS]
     is_other_scheme = _OTHER_SCHEME.match(text) and not text.lower().startswith(_WEB_SCHEMES)
-    return f"{'only http and https are crawled' if is_other_scheme else 'not a URL'}: {shown}"
+    return f"{'only http and https are crawled' if is_other_scheme else 'not a URL'}: {_shown(text)}"
+
+
+def _shown(text: str) -> str:
+    shown = _PASSWORD.sub(r"\1\2:***@", text[:2_000], count=1)
+    return "".join(filter(str.isprintable, shown))[:_SHOWN_CHARS]

@@ -1,13 +1,17 @@
 """The table of records that the `fields` spider completes."""
 
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+from crawler.console import counted, listed
 from crawler.errors import InputError
 from crawler.inputs.seeds import find_column
-from crawler.inputs.userfiles import read_rows
+from crawler.inputs.userfiles import commented_rows, read_rows
+
+logger = logging.getLogger(__name__)
 
 _SAMPLE_ROWS = 100
 
@@ -43,6 +47,13 @@ class InputTable:
         rows = (cells for number, cells in read_rows(path) if number > line) if "" in names else ()
         used = {at for cells in rows for at, cell in enumerate(cells) if cell}
         kept = tuple(column if names[at] or at in used else "" for at, column in enumerate(columns))
+        if skipped := [str(number) for number in commented_rows(path, len(columns)) if number > line]:
+            logger.warning(
+                "%s: %s left out as comments (line %s). Quote a first cell that begins with # to keep its row.",
+                path,
+                counted(len(skipped), "row"),
+                listed(skipped, 5),
+            )
         return cls(path, kept, columns[place], line)
 
     def __iter__(self) -> Iterator[dict[str, str]]:

@@ -33,6 +33,7 @@ _MARKS = (
 )
 _NOT_TEXT = {b"PK\x03\x04": "a spreadsheet or zip file", b"\xd0\xcf\x11\xe0": "an Office file", b"%PDF-": "a PDF"}
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*$', re.IGNORECASE)
+_SPREADSHEET_ERROR = re.compile(r"#(?:N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!)[\t;,|]")
 _QUOTED = re.compile(r'"[^"]*+"')
 
 
@@ -105,6 +106,17 @@ def read_rows(path: FilePath) -> Iterator[tuple[int, list[str]]]:
     yield from split_rows(chain(sample, lines), sniff_delimiter(sample))
 
 
+def commented_rows(path: FilePath, cells: int) -> list[int]:
+    """The numbers of the comment lines that would be rows of this many cells, as `#12,https://...` would."""
+    lines = read_lines(path)
+    sample = list(islice(lines, _SAMPLE_LINES))
+    delimiter = sniff_delimiter(sample)
+    if delimiter is None:
+        return []
+    numbered = enumerate(chain(sample, lines), 1)
+    return [n for n, line in numbered if is_comment(line, delimiter) and len(_quoted_cells(line, delimiter)) == cells]
+
+
 def sniff_delimiter(sample: list[str]) -> str | None:
     """The delimiter of a table that begins with these lines, or None for a single column."""
     if sample and (stated := _SEPARATOR_LINE.match(sample[0])):
@@ -159,8 +171,10 @@ def split_rows(lines: Iterator[str], delimiter: str | None) -> Iterator[tuple[in
 
 
 def is_comment(line: str, delimiter: str | None = None) -> bool:
-    """A line that begins with `#`, unless that is the heading of a column of row numbers."""
+    """A line that begins with `#`, unless that is the heading of a column of row numbers or a spreadsheet's error."""
     line = line.lstrip()
+    if _SPREADSHEET_ERROR.match(line):
+        return False
     return line.startswith("#") and not (delimiter and line[1:2] == delimiter)
 
 

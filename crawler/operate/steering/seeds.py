@@ -32,19 +32,21 @@ class Seeded:
     with_password: int = 0
 
 
-def add_seeds(store: Store, config: Config, urls: Iterable[str], *, force: bool, scope: str | None) -> Seeded:
-    control, seeded, remaining = _begin(store, scope), Seeded(), iter(urls)
+def add_seeds(
+    store: Store, config: Config, urls: Iterable[str], seeded: Seeded, *, force: bool, scope: str | None
+) -> None:
+    """Counts in `seeded`, which so tells how far it came if it fails."""
+    control, remaining = _begin(store, scope), iter(urls)
     has_blocks = bool(named(control.meta, BLOCK))
     while chunk := list(islice(remaining, _SEEDS_PER_BATCH)):
         batch = seed_batch(chunk, config, control, force=force)
-        seeded.seeds += len(chunk)
         seeded.with_password += sum(split_credentials(url)[1] is not None for url in chunk if "@" in url)
         if has_blocks:
             seeded.blocked += sum(control.blocks(split_credentials(url)[0]) is not None for url in chunk)
-        if seeded.seeds <= _MAX_LOOKED_UP and not force:
+        if seeded.seeds + len(chunk) <= _MAX_LOOKED_UP and not force:
             seeded.visited = _count_visited(store, batch)
         store.sync(batch)
-    return seeded
+        seeded.seeds += len(chunk)
 
 
 def _begin(store: Store, scope: str | None) -> Control:
