@@ -4,6 +4,7 @@ import logging
 from collections.abc import Coroutine
 from pathlib import Path
 from typing import IO, Any
+from weakref import WeakSet
 
 from scrapy import Spider, signals
 from scrapy.crawler import Crawler
@@ -13,7 +14,8 @@ from scrapy.utils.defer import ensure_awaitable
 
 from crawler.feeds.checks import configured_feeds, without_credentials
 from crawler.feeds.claims import FeedInUse
-from crawler.feeds.storage import FeedLost, fate_of, sync_file
+from crawler.feeds.remote import KeptUntilStored, NotUploaded
+from crawler.feeds.storage import FeedLost, fate_of, is_in_lines, sync_file
 
 logger = logging.getLogger(__name__)
 
@@ -21,6 +23,10 @@ _MAX_REMEMBERED_PLACES = 20
 
 # A signal, with the `error`: an item could not be written, although its feed is sound. Scrapy only logs that.
 export_failed = object()
+
+
+class FeedNotStored(OSError):
+    """A remote feed failed after its pages had been taken for delivered."""
 
 
 class FeedFlusher:
@@ -31,6 +37,7 @@ class FeedFlusher:
         self._crawler = crawler
         self._exporter: FeedExporter | None = None
         self._closing: list[FeedSlot] = []  # Scrapy forgets a full batch at once, but closes it later.
+        self._closed: WeakSet[FeedSlot] = WeakSet()
         self._closed_uris: list[str] = []
         self._moved_uris: set[str] = set()
         self._failure: OSError | None = None
@@ -74,6 +81,17 @@ class FeedFlusher:
         uris = self._closed_uris + [slot.uri for slot in slots] or list(configured_feeds(self._crawler.settings))
         return list(dict.fromkeys(map(without_credentials, uris)))
 
+    def unfinished(self) -> list[str]:
+        """A line for each feed that has items, and is of use only once it is closed."""
+        lines = []
+        for slot in dict.fromkeys(self._slots()):
+            is_local = isinstance(slot.storage, FileFeedStorage | StdoutFeedStorage)
+            if slot.itemcount and slot not in self._closed and not (is_local and is_in_lines(slot.feed_options)):
+                storage, feed = slot.storage, without_credentials(slot.uri)
+                kept = f" What was written of it is in {storage.kept}." if isinstance(storage, KeptUntilStored) else ""
+                lines.append(f"The feed {feed} is incomplete; `scrapy export` rebuilds it from the archive.{kept}")
+        return lines
+
     def _slots(self) -> list[FeedSlot]:
         return self._closing + self._exporter.slots if self._exporter else []
 
@@ -90,7 +108,7 @@ class FeedFlusher:
     def _fail(self, error: Exception, uri: str | None) -> None:
         feed = f"the feed {without_credentials(uri)}" if uri else "a feed"
         failure: OSError
-        if isinstance(error, FeedLost):
+        if isinstance(error, FeedLost | FeedNotStored):
             failure = error
         elif isinstance(error, FeedInUse):
             failure = OSError(error.errno, f"Another run is writing {feed}")
@@ -99,6 +117,13 @@ class FeedFlusher:
         else:
             failure = OSError(f"Could not store {feed}: {type(error).__name__}")
         self._failure = self._failure or failure
+
+    def _not_stored(self, error: Exception, uri: str) -> FeedNotStored:
+        problem = f"Could not store the feed {without_credentials(uri)}"
+        if isinstance(error, NotUploaded):
+            return FeedNotStored(f"{problem}: {error}")
+        # Another storage's message may hold a password.
+        return FeedNotStored(f"{problem}: {type(error).__name__}. `scrapy export` rebuilds it from the archive")
 
     def _watch(self) -> None:
         if self._exporter:
@@ -145,7 +170,8 @@ class FeedFlusher:
                     self._check_in_place(slot, file)
                 await ensure_awaitable(store(file))
             except Exception as error:
-                self._fail(error, slot.uri)
+                is_local = isinstance(slot.storage, FileFeedStorage | StdoutFeedStorage)
+                self._fail(error if is_local else self._not_stored(error, slot.uri), slot.uri)
                 raise
 
         vars(slot.storage)["store"] = watched_store
@@ -155,5 +181,6 @@ class FeedFlusher:
             self._fail(error, slot.uri)
         finally:
             self._closing.remove(slot)
+            self._closed.add(slot)
             if slot.file is not None and len(self._closed_uris) < _MAX_REMEMBERED_PLACES:
                 self._closed_uris.append(slot.uri)

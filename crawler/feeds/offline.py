@@ -54,12 +54,16 @@ class OfflineFeeds:
         spider, count = self._crawler.spider, 0
         assert spider
         self._exporter.open_spider(spider)
+        self._crawler.crawling = True  # to a remote storage, false means that the user will not wait
         try:
             for count, item in enumerate(items, 1):
                 self._exporter.item_scraped(item, spider)
                 await asyncio.sleep(0)  # lets a full batch be stored, and Ctrl-C be seen
                 if count % _ITEMS_PER_FLUSH == 0:
                     self._flusher.flush()
+        except BaseException:
+            self._crawler.crawling = False
+            raise
         finally:
             await self._exporter.close_spider(spider)
         self._flusher.flush()

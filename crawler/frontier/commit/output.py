@@ -1,6 +1,8 @@
 """What must have left the process before a page is acknowledged: its item and its archive records."""
 
+import asyncio
 import logging
+from collections.abc import Callable
 
 from scrapy.settings import BaseSettings
 
@@ -12,18 +14,11 @@ from crawler.config.defaults import VERSION
 from crawler.console import RERUN
 from crawler.errors import CrawlError
 from crawler.feeds.checks import Feeds
-from crawler.feeds.flush import FeedFlusher
+from crawler.feeds.flush import FeedFlusher, FeedNotStored
 from crawler.feeds.storage import FeedLost
+from crawler.net.s3 import client_options
 
 logger = logging.getLogger(__name__)
-
-_S3_OPTIONS = {
-    "AWS_ACCESS_KEY_ID": "aws_access_key_id",
-    "AWS_SECRET_ACCESS_KEY": "aws_secret_access_key",
-    "AWS_SESSION_TOKEN": "aws_session_token",
-    "AWS_ENDPOINT_URL": "endpoint_url",
-    "AWS_REGION_NAME": "region_name",
-}
 
 
 class Output:
@@ -44,8 +39,7 @@ class Output:
         if not config.warc_enabled:
             return
         if config.warc_upload_uri:
-            options = {option: settings[name] for name, option in _S3_OPTIONS.items() if settings[name]}
-            self._uploader = Uploader(config.warc_upload_uri, options)
+            self._uploader = Uploader(config.warc_upload_uri, client_options(settings))
         try:
             self._archive = ArchiveWriter(
                 config.archive_folder,
@@ -77,6 +71,8 @@ class Output:
                 raise self._failure
             for sink in self._sinks():
                 sink.flush()
+        except FeedNotStored as error:
+            raise CrawlError(f"{error}. Running again fetches only the pages that are still queued.") from error
         except FeedLost as error:
             remedy = "`scrapy export` writes them again" if self._config.warc_enabled else "Only a new crawl gets them"
             raise CrawlError(f"{error}. {remedy}; to fetch the rest, {self.rerun}.") from error
@@ -91,13 +87,25 @@ class Output:
         except OSError as error:
             self._failure = self._failure or error
 
-    def close(self) -> None:
-        """Blocks until the uploads are done."""
+    async def close(self, is_stopping: Callable[[], bool]) -> int:
+        """Returns the number of WARC files that were not uploaded. `is_stopping` makes it impatient."""
+        archive, self._archive = self._archive, None
+        unfinished = 0
         try:
-            if self._archive:
-                self._archive.close()
+            if archive:
+                await asyncio.to_thread(archive.close)
         except OSError as error:
             logger.warning("Could not finish the last WARC file (%s); the next run will", error.strerror)
-        self._archive = None
-        for problem in self._uploader.close() if self._uploader else ():
-            logger.warning("%s", problem)
+            unfinished = 1
+        if self._uploader is None:
+            return 0
+        owed = await self._uploader.close(is_stopping)
+        self._uploader = None
+        return unfinished + len(owed)
+
+    def report_unclosed(self) -> bool:
+        """After a second Ctrl-C, which closes nothing. True if that left a feed or an upload undone."""
+        problems = self.feeds.unfinished() if self.feeds else []
+        for problem in problems:
+            logger.error("%s", problem)
+        return bool(self._uploader and self._uploader.report_owed()) or bool(problems)
