@@ -42,7 +42,11 @@ _COMPONENTS: dict[str, dict[str, int | str | None]] = {
         "crawler.extensions.summary.Summary": 0,
     },
     "DOWNLOAD_HANDLERS": {"http": _HANDLER, "https": _HANDLER, **dict.fromkeys(("file", "ftp", "s3"))},
-    "FEED_STORAGES": dict.fromkeys(("", "file"), "crawler.feeds.storage.LocalFeedStorage"),
+    "FEED_STORAGES": {
+        **dict.fromkeys(("", "file"), "crawler.feeds.storage.LocalFeedStorage"),
+        **dict.fromkeys(("ftp", "ftps"), "crawler.feeds.remote.FtpStorage"),
+        "s3": "crawler.feeds.remote.S3Storage",
+    },
     "FEED_EXPORTERS": {
         **dict.fromkeys(("jsonlines", "jsonl", "jl"), "crawler.feeds.exporters.JsonLinesExporter"),
         "csv": "crawler.feeds.exporters.CsvExporter",

@@ -62,7 +62,7 @@ class Command(ScrapyCrawl):
         frontier = Frontier.existing(crawler)
         if frontier is None:
             return False
-        if frontier.has_lost_work:
+        if frontier.output.report_unclosed() or frontier.has_lost_work:
             self.exitcode = self.exitcode or 1
         self._rerun = frontier.output.rerun
         return frontier.is_open or frontier.before is None

@@ -60,7 +60,7 @@ class Command(CrawlCommand, BaseRunSpiderCommand):
         if ending := supervisor.run():
             restarts = f", with {counted(supervisor.restarts, 'restart')}" * bool(supervisor.restarts)
             tell("\n".join([*ending_lines(ending), f"  Workers:  {count}{restarts}"]))
-        has_lost_work = ending is not None and (ending.counts["undelivered"] > 0 or ending.losses.left_a_seed_site)
+        has_lost_work = ending is not None and ending.losses.fails_the_run(ending.counts)
         self.exitcode = supervisor.status or int(has_lost_work)
 
     def _work(self, role: "Role", spider: type[Spider], opts: argparse.Namespace) -> int:

@@ -166,6 +166,8 @@ def _loss_lines(ending: Ending) -> list[str]:
         lines.append(f"  Sitemap:  {losses.sitemap_failure[:300]}{_and_more(sitemaps - 1, 'the log shows at INFO')}")
     if cuts := counts["findings/truncated"]:
         lines.append(f"  Cut:      {losses.truncated[:300]}{_and_more(cuts - 1, '`scrapy report` lists')}")
+    if counts["not_uploaded"]:
+        lines.append("  Upload:   WARC files were not uploaded; the log names them, and the next run uploads them")
     if losses.given_up:
         lines.append(f"  Given up: {_some(losses.given_up)}, with URLs left; {ending.rerun} to try again")
     return lines + [f"  Seeds:    {each}" for each in ending.unread_seeds]

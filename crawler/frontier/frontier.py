@@ -144,8 +144,8 @@ class Frontier:
 
     @property
     def has_lost_work(self) -> bool:
-        """Whether this run failed, left pages undelivered, or lost a seed's site halfway."""
-        return bool(self.error or self.counts["undelivered"] or self.losses.report.left_a_seed_site)
+        """Whether this run failed, or did not do all that it was asked to."""
+        return bool(self.error) or self.losses.report.fails_the_run(self.counts)
 
     async def download(self, request: Request) -> Response:
         """For the crawler's own requests, which give no item."""
@@ -316,5 +316,5 @@ class Frontier:
                 self.after = await self.thread.call(
                     lambda store: leave(store, self.config, self.plan, reason, is_seeding=self.sync.is_seeding())
                 )
-        await asyncio.to_thread(self.output.close)
+        self.counts["not_uploaded"] += await self.output.close(lambda: not self._crawler.crawling)
         self.thread.close()

@@ -31,11 +31,13 @@ class Watcher:
         return self
 
     def open_spider(self):
-        Frontier.of(self.crawler).sync.after_batch.append(lambda batch: self.note(links=sum(map(len, batch.links.values()))))
+        listeners = Frontier.of(self.crawler).sync.after_batch
+        listeners.append(lambda batch: self.note(links=sum(map(len, batch.links.values()))))
 
     async def process_item(self, item):
         await asyncio.sleep(self.crawler.settings.getfloat("ITEM_SECONDS"))
-        self.note(held=Network.of(self.crawler).budget.held_bytes, scraping=self.crawler.engine.scraper.slot.active_size)
+        self.note(held=Network.of(self.crawler).budget.held_bytes)
+        self.note(scraping=self.crawler.engine.scraper.slot.active_size)
         return item
 
     def note(self, **values):

@@ -4,6 +4,7 @@ Invariant: no silent loss. All that is noted here is named in the summary.
 """
 
 import logging
+from collections import Counter
 from dataclasses import dataclass, field
 
 from crawler.console import printable
@@ -38,6 +39,10 @@ class LossReport:
             self.given_up | other.given_up,
             self.left_a_seed_site or other.left_a_seed_site,
         )
+
+    def fails_the_run(self, counts: Counter[str]) -> bool:
+        """Whether the exit status is 1. A page that a site refuses is a result, and does not count."""
+        return bool(counts["undelivered"] or counts["not_uploaded"] or self.left_a_seed_site)
 
 
 class Losses:

@@ -102,8 +102,10 @@ class Child:
                 self._all_joined = self._role.orders.recv()
         # A service manager signals every process, and Scrapy takes a second signal as an order to quit uncleanly.
         time.sleep(_OWN_SIGNAL_SECONDS)
-        frontier = self._crawler and Frontier.existing(self._crawler)
-        if not (frontier and frontier.is_stopping):
+        crawler = self._crawler
+        frontier = crawler and Frontier.existing(crawler)
+        # One that is closing of its own accord is told too, so that it does not wait long for an upload.
+        if not (crawler and frontier and frontier.is_stopping and not crawler.crawling):
             os.kill(os.getpid(), signal.SIGTERM)
         while os.getppid() == self._supervisor:
             time.sleep(1)
