@@ -6,7 +6,8 @@ import shutil
 import sys
 import tempfile
 import traceback
-from typing import Self
+from functools import partial
+from typing import Any, Self
 
 from scrapy.crawler import Crawler
 from scrapy.settings import BaseSettings, Settings
@@ -15,6 +16,7 @@ from scrapy.utils.reactor import is_asyncio_reactor_installed, is_reactor_instal
 from crawler.config import Config
 from crawler.config.defaults import REDIS_SETTINGS, apply_defaults, force
 from crawler.config.misspelled_settings import misspelled_settings
+from crawler.config.sentinels import Sentinels, read_sentinels
 from crawler.console import show_errors_plainly
 from crawler.errors import InputError
 from crawler.policy.shards import shard_crawl_name
@@ -143,12 +145,28 @@ def _use_asyncio_reactor(settings: BaseSettings) -> None:
 
 
 def _take_over_from_scrapy_redis(settings: BaseSettings, spider: object) -> None:
-    is_used = any(map(_is_from_scrapy_redis, (settings["SCHEDULER"], *type(spider).__mro__)))
+    is_redis_spider = any(map(_is_from_scrapy_redis, type(spider).__mro__))
+    is_used = is_redis_spider or _is_from_scrapy_redis(settings["SCHEDULER"])
     if is_used and not any(map(settings.get, REDIS_SETTINGS)):
         force(settings, "REDIS_HOST", "localhost")  # its default, where ours would be SQLite
+    if sentinels := read_sentinels(settings):
+        _lead_to_sentinels(settings, sentinels, getattr(spider, "server", None) if is_redis_spider else None)
     if _is_from_scrapy_redis(settings["STATS_CLASS"]):
         logger.warning("Not using RedisStatsCollector, which blocks and fails in an outage: `status` has the totals")
         force(settings, "STATS_CLASS", "scrapy.statscollectors.MemoryStatsCollector")
+
+
+def _lead_to_sentinels(settings: BaseSettings, sentinels: Sentinels, spiders_client: Any) -> None:
+    """scrapy-redis knows no Sentinel, and would connect its pipeline and its spiders to localhost."""
+    from scrapy_redis.connection import get_redis_from_settings
+
+    from crawler.store.redis.sentinel import client_for_scrapy_redis
+
+    factory = partial(client_for_scrapy_redis, sentinels)
+    force(settings, "REDIS_URL", None)
+    force(settings, "REDIS_PARAMS", settings.getdict("REDIS_PARAMS") | {"redis_cls": factory})
+    if spiders_client is not None:  # made before any add-on ran
+        spiders_client.connection_pool = get_redis_from_settings(settings).connection_pool
 
 
 def _is_from_scrapy_redis(component: object) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 from scrapy.settings import BaseSettings, default_settings
 
 from crawler.config.defaults import REDIS_SETTINGS
+from crawler.config.sentinels import read_sentinels
 from crawler.config.site import SiteConfigs
 from crawler.config.values import (
     checked,
@@ -81,6 +82,7 @@ class Config:
     @classmethod
     def from_settings(cls, settings: BaseSettings) -> "Config":
         _check_scrapy_numbers(settings)
+        read_sentinels(settings)  # here too, since a mistake in these could choose SQLite
         values = {each.name.upper(): settings[each.name.upper()] for each in fields(cls) if each.metadata}
         sites = SiteConfigs(settings)
         if any(site.recrawl_min_interval > site.recrawl_max_interval for site in sites.all()):

@@ -6,7 +6,8 @@ from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 
 VERSION = "1.0"
 
-REDIS_SETTINGS = ("REDIS_URL", "REDIS_HOST", "REDIS_PORT", "REDIS_PARAMS")  # any of them chooses Redis
+# Any of them chooses Redis.
+REDIS_SETTINGS = ("REDIS_URL", "REDIS_HOST", "REDIS_PORT", "REDIS_PARAMS", "REDIS_SENTINELS")
 
 OUR_SETTINGS: dict[str, Any] = {
     "CRAWL_DIR": "crawl",

@@ -1,14 +1,16 @@
 """Lets scrapy-redis's RedisPipeline outlast an outage, and write to a Redis Cluster."""
 
+import asyncio
 import sys
 import time
-from typing import TYPE_CHECKING, Self, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from scrapy import signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import DropItem, NotConfigured
 
-from crawler.errors import StoreUnavailable
+from crawler.errors import CrawlError, StoreUnavailable
+from crawler.extensions.start_urls import is_redis_spider
 from crawler.frontier.frontier import Frontier
 from crawler.pages.delivery import current_delivery
 
@@ -19,7 +21,7 @@ _RETRY_SECONDS = 0.25
 
 
 class _NotPushed(DropItem):
-    """The crawl stopped during an outage."""
+    """The crawl stopped during an outage, or because Redis refused the item."""
 
 
 class RedisItems:
@@ -37,10 +39,17 @@ class RedisItems:
         return cls(crawler)
 
     def _opened(self) -> None:
+        from crawler.store.redis.connection import reconnect_when_demoted
+
+        self._loop = asyncio.get_running_loop()
+        if is_redis_spider(self._crawler.spider):
+            reconnect_when_demoted(cast("Any", self._crawler.spider).server)
         if module := sys.modules.get("scrapy_redis.pipelines"):
             for pipeline in self._crawler.engine.scraper.itemproc.middlewares:
-                if isinstance(pipeline, module.RedisPipeline) and self._store.is_reached_by(pipeline.server):
-                    pipeline.server.rpush = self._push
+                if isinstance(pipeline, module.RedisPipeline):
+                    reconnect_when_demoted(pipeline.server)
+                    if self._store.is_reached_by(pipeline.server):
+                        pipeline.server.rpush = self._push
 
     @property
     def _store(self) -> "RedisStore":
@@ -53,8 +62,12 @@ class RedisItems:
                 return self._store.push(key, values)
             except StoreUnavailable:
                 if self._frontier.is_stopping:
-                    raise _NotPushed("The page will be fetched again", log_level="DEBUG") from None
+                    break
                 time.sleep(_RETRY_SECONDS)
+            except CrawlError as error:  # every other item would meet it too
+                self._loop.call_soon_threadsafe(self._frontier.fail, error)
+                break
+        raise _NotPushed("The page will be fetched again", log_level="DEBUG")
 
     def _dropped(self, exception: BaseException) -> None:
         if isinstance(exception, _NotPushed) and (delivery := current_delivery()):

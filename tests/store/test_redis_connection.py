@@ -105,6 +105,12 @@ def test_a_cluster_is_detected_and_shares_out_the_sites(shared_cluster):
     assert all(node.client.dbsize() > size + 5 for node, size in zip(shared_cluster.nodes, before, strict=True))
 
 
+def test_a_user_who_may_not_see_the_clusters_layout_is_told_so(shared_cluster):
+    node = shared_cluster.nodes[0]
+    node.client.execute_command("ACL", "SETUSER", "blind", "on", ">hunter2", "~*", "+@all", "-cluster")
+    assert "add +cluster|slots" in refusal(REDIS_URL=f"redis://blind:hunter2@127.0.0.1:{node.port}")
+
+
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [

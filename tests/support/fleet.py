@@ -31,6 +31,10 @@ class Chains:
     def visits(self):
         return sum(len(site.visits) for site in self.sites)
 
+    @property
+    def urls(self):
+        return {f"http://{host}/{number}" for host, last in self._last.items() for number in range(last + 1)}
+
     def hosts_asked_by(self, agent, since=0.0):
         return {
             site.host
@@ -40,7 +44,6 @@ class Chains:
 
     def check(self, *workers):
         """Every page is in a feed, and no request came early."""
-        wanted = {f"http://{host}/{number}" for host, last in self._last.items() for number in range(last + 1)}
         assert len(self._last) == len(self.sites)
-        assert wanted == {item["url"] for worker in workers for item in worker.items}
+        assert self.urls == {item["url"] for worker in workers for item in worker.items}
         assert min(gap for site in self.sites for gap in site.gaps) >= DELAY - 0.002

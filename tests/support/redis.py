@@ -109,7 +109,7 @@ class Cable:
     """A way to a server, at `url`, that swallows everything while `is_cut`, as a broken network does."""
 
     def __init__(self, server):
-        self.is_cut, self._port = False, server.port
+        self.is_cut, self.port = False, server.port
         self._sockets = [socket.create_server(("127.0.0.1", 0))]
         self.url = f"redis://127.0.0.1:{self._sockets[0].getsockname()[1]}/0"
         threading.Thread(target=self._accept, daemon=True).start()
@@ -117,7 +117,7 @@ class Cable:
     def _accept(self):
         with suppress(OSError):
             while True:
-                ends = self._sockets[0].accept()[0], socket.create_connection(("127.0.0.1", self._port))
+                ends = self._sockets[0].accept()[0], socket.create_connection(("127.0.0.1", self.port))
                 self._sockets += ends
                 for pair in ends, ends[::-1]:
                     threading.Thread(target=self._carry, args=pair, daemon=True).start()
@@ -132,6 +132,60 @@ class Cable:
         for each in self._sockets:
             with each, suppress(OSError):
                 each.shutdown(socket.SHUT_RDWR)
+
+
+def wait_for_replica(primary):
+    wait_until(lambda: primary.client.info().get("slave0", {}).get("state") == "online", "the replica")
+
+
+def replica_of(primary, *arguments, **options):
+    primary.client.config_set("repl-diskless-sync-delay", 0)
+    return RedisServer("--replicaof", "127.0.0.1", primary.port, *arguments, **options)
+
+
+class Sentinels(_Service):
+    """A `primary` and its `replica`, which the Sentinel in `sentinel` knows as "main"."""
+
+    def __init__(self, password="hunter1", sentinel_password="hunter2"):
+        self._password = password
+        self._stack = ExitStack()
+        self.sentinel = RedisServer("--sentinel", password=sentinel_password)
+        self.address = f"127.0.0.1:{self.sentinel.port}"
+        self.settings = {
+            "REDIS_SENTINELS": self.address,
+            "REDIS_SENTINEL_PARAMS": {"service_name": "main", "password": password},
+            "SENTINEL_KWARGS": {"password": sentinel_password},
+        }
+
+    def start(self):
+        self._stack.callback(self.sentinel.stop)
+        self.primary = self._stack.enter_context(RedisServer(password=self._password))
+        self.replica = self._stack.enter_context(replica_of(self.primary, password=self._password))
+        wait_for_replica(self.primary)
+        lines = [
+            f"monitor main 127.0.0.1 {self.primary.port} 1",
+            f"auth-pass main {self._password}",
+            "failover-timeout main 5000",
+        ]
+        (self.sentinel.folder / "conf").write_text("".join(f"sentinel {line}\n" for line in lines))
+        self.sentinel.arguments.insert(0, "conf")
+        client = self.sentinel.start().client
+        wait_until(
+            lambda: any(
+                each.get("master-link-status") == "ok" and each["flags"] == "slave"
+                for each in client.sentinel_slaves("main")
+            ),
+            "Sentinel to find the replica",
+        )
+        return self
+
+    def kill_primary(self):
+        self.primary.kill()
+        # Only now, or a busy machine would bring a failover of its own.
+        self.sentinel.client.sentinel_set("main", "down-after-milliseconds", 500)
+
+    def stop(self):
+        self._stack.close()
 
 
 class RedisCluster(_Service):

@@ -1,16 +1,22 @@
 """Sends commands in one round trip to each node, on a plain server or a cluster, and raises only our own errors."""
 
+import threading
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from redis import Redis, RedisCluster, exceptions
+from redis.sentinel import SentinelConnectionPool
 
-from crawler.store.redis.failures import REDIS_ERRORS, Client, address, explain, options_of
+from crawler.store.redis.failures import REDIS_ERRORS, Client, address, explain, is_switchover, options_of
 from crawler.store.redis.scripts import scripts
+from crawler.store.redis.sentinel import watch_primary
 
 Argument = bytes | str | int | float
+
+_RETRY_SECONDS = 0.25
 
 
 class Call(NamedTuple):
@@ -31,26 +37,41 @@ def script(name: str, key: str, *arguments: Argument) -> Call:
 class Caller:
     """Pipelines calls to the nodes that own their keys, and loads the Lua scripts where they are missing."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, patience_seconds: float = 0.0) -> None:
         self._client, self._options = client, options_of(client)
         self._layout_is_stale = False
         self.place = address(self._options)
         self.is_cluster = isinstance(client, RedisCluster)
+        self.patience_seconds = patience_seconds  # for a switchover
+        self._closed = threading.Event()
+        if isinstance(client, Redis) and isinstance(client.connection_pool, SentinelConnectionPool):
+            watch_primary(client.connection_pool, self._closed)
 
     @contextmanager
-    def plain_errors(self) -> Iterator[None]:
+    def plain_errors(self, key: str = "") -> Iterator[None]:
         try:
             if self._layout_is_stale:
                 self._learn_layout()
             yield
         except REDIS_ERRORS as error:
-            self._layout_is_stale = True  # a replica may take over
-            raise explain(error, self._options) from None
+            self._doubt_servers()
+            raise explain(error, self._options, key) from None
+
+    def _doubt_servers(self) -> None:
+        """A replica may take over. A demoted primary keeps its connections, and only a new one resolves the name."""
+        self._layout_is_stale = True
+        if isinstance(self._client, Redis):
+            self._client.connection_pool.disconnect(inuse_connections=False)
 
     def _learn_layout(self) -> None:
         if isinstance(self._client, RedisCluster):
             self._client.nodes_manager.initialize(disconnect_startup_nodes_pools=False)
         self._layout_is_stale = False
+
+    @property
+    def primary(self) -> object:
+        """The address that the Sentinels last gave, if there are any."""
+        return getattr(getattr(self._client, "connection_pool", None), "master_address", None)
 
     def servers(self) -> list[Redis]:
         if isinstance(self._client, RedisCluster):
@@ -69,20 +90,31 @@ class Caller:
 
     def run(self, calls: Sequence[Call], *, atomic: bool = False) -> list[Any]:
         """The results, in order. If this raises, any of the calls may have run, unless they were `atomic`."""
-        with self.plain_errors():
-            results = self._send(calls, atomic)
-            # Calls that met these two errors have not run, so sending them again hides no failure.
-            if moved := _failed_with(exceptions.MovedError, results):
-                self._learn_layout()
-                self._resend(calls, moved, results, atomic)
-            if unknown := _failed_with(exceptions.NoScriptError, results):
-                for server in {self._server(calls[number].key) for number in unknown}:
-                    _load_scripts(server)
-                self._resend(calls, unknown, results, atomic)
-            for result in results:
-                if isinstance(result, Exception):
-                    raise result
-            return results
+        deadline = time.monotonic() + self.patience_seconds
+        with self.plain_errors(calls[0].key if calls else ""):
+            while True:
+                try:
+                    return self._run_once(calls, atomic)
+                except REDIS_ERRORS as error:
+                    if not is_switchover(error) or time.monotonic() >= deadline:
+                        raise
+                self._doubt_servers()
+                time.sleep(_RETRY_SECONDS)
+
+    def _run_once(self, calls: Sequence[Call], atomic: bool) -> list[Any]:
+        results = self._send(calls, atomic)
+        # Calls that met these two errors have not run, so sending them again hides no failure.
+        if moved := _failed_with(exceptions.MovedError, results):
+            self._learn_layout()
+            self._resend(calls, moved, results, atomic)
+        if unknown := _failed_with(exceptions.NoScriptError, results):
+            for server in {self._server(calls[number].key) for number in unknown}:
+                _load_scripts(server)
+            self._resend(calls, unknown, results, atomic)
+        for result in results:
+            if isinstance(result, Exception):
+                raise result
+        return results
 
     def _resend(self, calls: Sequence[Call], numbers: list[int], results: list[Any], atomic: bool) -> None:
         for number, result in zip(numbers, self._send([calls[n] for n in numbers], atomic), strict=True):
@@ -102,8 +134,11 @@ class Caller:
         return results
 
     def close(self) -> None:
+        self._closed.set()
         for server in self.servers():
             server.connection_pool.disconnect()
+            if isinstance(server.connection_pool, SentinelConnectionPool):
+                server.connection_pool.sentinel_manager.close()
         self._client.close()
 
 

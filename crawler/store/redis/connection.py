@@ -2,21 +2,24 @@
 
 import time
 import warnings
-from typing import Any
+from typing import Any, cast
 from urllib.parse import urlsplit
 
 from redis import Redis, RedisCluster, exceptions
 from redis.backoff import NoBackoff
 from redis.connection import parse_url
 from redis.retry import Retry
+from redis.sentinel import MasterNotFoundError, SentinelConnectionPool
 from scrapy.settings import BaseSettings
 from scrapy_redis.connection import get_redis_from_settings
 
+from crawler.config.sentinels import Sentinels, read_sentinels
 from crawler.errors import InputError
-from crawler.store.redis.failures import REDIS_ERRORS, Client, address, explain, options_of
+from crawler.store.redis.failures import REDIS_ERRORS, Client, address, discreet, explain, options_of
+from crawler.store.redis.sentinel import check_sentinels, primary_client
 
-_TIMEOUT_SECONDS = 5
-_LOADING_SECONDS = 30
+_DEFAULTS = {"socket_timeout": 5, "socket_connect_timeout": 5, "protocol": 2}
+_READY_SECONDS = 30
 _OLDEST_REDIS = 7
 _PLACE_SETTINGS = {"REDIS_URL": "url", "REDIS_HOST": "host", "REDIS_PORT": "port", "REDIS_DB": "db"}
 _CLUSTER_OPTIONS = ("host", "port", "username", "password", "credential_provider", "client_name", "protocol")
@@ -26,6 +29,8 @@ _FIXED = {"decode_responses": False, "encoding": "utf-8", "retry_on_timeout": Fa
 
 def connect(settings: BaseSettings) -> Client:
     """A client for one server or, if that is a node of a cluster, for the cluster."""
+    if sentinels := read_sentinels(settings):
+        return _connect_through(sentinels)
     params = _params(settings)
     in_url = _url_options(params.get("url"))
     _check_none_overruled(settings, in_url)
@@ -44,8 +49,28 @@ def connect(settings: BaseSettings) -> Client:
     except REDIS_ERRORS as error:
         raise InputError(str(explain(error, options))) from None
     except (TypeError, ValueError, NameError, ImportError, AttributeError) as error:
-        cause = str(explain(error, options)).partition("cannot be reached: ")[2]
-        raise InputError(f"REDIS_URL, REDIS_PORT or REDIS_PARAMS cannot be used: {cause}") from None
+        raise InputError(f"REDIS_URL, REDIS_PORT or REDIS_PARAMS cannot be used: {discreet(error, options)}") from None
+
+
+def _connect_through(sentinels: Sentinels) -> Client:
+    options = _DEFAULTS | sentinels.primary_params | _FIXED | {"retry": Retry(NoBackoff(), 0)}
+    try:
+        client = primary_client(sentinels, **options)
+        options = options_of(client)
+        check_sentinels(cast("SentinelConnectionPool", client.connection_pool))
+        return _checked(client, options)
+    except REDIS_ERRORS as error:
+        raise InputError(str(explain(error, options))) from None
+    except (TypeError, ValueError, AttributeError) as error:
+        cause = discreet(error, options)
+        raise InputError(f"REDIS_SENTINEL_PARAMS, REDIS_PARAMS or SENTINEL_KWARGS cannot be used: {cause}") from None
+
+
+def reconnect_when_demoted(client: Client) -> None:
+    """For a client that scrapy-redis made, which would stay with the old primary after a switchover."""
+    if isinstance(client, Redis):
+        options = client.connection_pool.connection_kwargs
+        options["retry_on_error"] = [*(options.get("retry_on_error") or ()), exceptions.ReadOnlyError]
 
 
 def _params(settings: BaseSettings) -> dict[str, Any]:
@@ -53,9 +78,8 @@ def _params(settings: BaseSettings) -> dict[str, Any]:
         given = settings.getdict("REDIS_PARAMS")
     except (TypeError, ValueError):
         raise InputError("REDIS_PARAMS must be a dict, or a JSON object") from None
-    defaults = {"socket_timeout": _TIMEOUT_SECONDS, "socket_connect_timeout": _TIMEOUT_SECONDS, "protocol": 2}
     place = {param: settings[name] for name, param in _PLACE_SETTINGS.items() if settings.get(name)}
-    return defaults | given | place | _FIXED | {"retry": Retry(NoBackoff(), 0)}
+    return _DEFAULTS | given | place | _FIXED | {"retry": Retry(NoBackoff(), 0)}
 
 
 def _check_none_overruled(settings: BaseSettings, in_url: dict[str, Any]) -> None:
@@ -91,7 +115,7 @@ def _url_options(url: object) -> dict[str, Any]:
 
 
 def _checked(client: Redis, options: dict[str, Any]) -> Client:
-    _wait_while_loading(client)
+    _wait_until_ready(client)
     try:
         info = client.info()
     except exceptions.ResponseError:  # INFO is disabled
@@ -101,20 +125,24 @@ def _checked(client: Redis, options: dict[str, Any]) -> Client:
         raise InputError(
             f"Redis at {address(options)} is version {version}; the crawler needs {_OLDEST_REDIS} or later"
         )
+    if info.get("redis_mode") == "sentinel":
+        raise InputError(f"Redis at {address(options)} is a Sentinel: name it in REDIS_SENTINELS instead")
     if not info.get("cluster_enabled"):
         return client
+    client.execute_command("CLUSTER", "SLOTS")  # type: ignore[no-untyped-call]  # RedisCluster would hide a denial
     client.close()
     shared = {k: v for k, v in options.items() if k in _CLUSTER_OPTIONS or k.startswith(("socket_", "ssl_"))}
     return RedisCluster(connection_class=client.connection_pool.connection_class, retry=Retry(NoBackoff(), 0), **shared)
 
 
-def _wait_while_loading(client: Redis) -> None:
-    deadline = time.monotonic() + _LOADING_SECONDS
+def _wait_until_ready(client: Redis) -> None:
+    """While it loads its data, or the Sentinels choose another primary."""
+    deadline = time.monotonic() + _READY_SECONDS
     while True:
         try:
             client.ping()
             return
-        except exceptions.BusyLoadingError:
+        except (exceptions.BusyLoadingError, MasterNotFoundError):
             if time.monotonic() > deadline:
                 raise
             time.sleep(0.1)

@@ -68,6 +68,12 @@ def _start(name: str) -> str:
     return "crawler:{" + quote(name, safe="", errors="surrogatepass")
 
 
+def pattern_of(key: str) -> str:
+    """Matches all the keys of the crawl that this one belongs to. A key of the user's stands for itself."""
+    found = re.match(r"crawler:\{[^:]*:", key)
+    return found[0] + "*" if found else key
+
+
 def site_of(key: bytes) -> tuple[str, int] | None:
     """The partition and the id of the site that a key belongs to."""
     found = _SITE_KEY.match(key)

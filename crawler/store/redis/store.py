@@ -9,7 +9,7 @@ from msgspec import json
 from xxhash import xxh32_digest
 
 from crawler.content.similarity.minhash import bands, matches_needed
-from crawler.errors import CrawlError
+from crawler.errors import CrawlError, StoreUnavailable
 from crawler.model import Record, Status
 from crawler.store.base import FORMAT_VERSION, Fingerprint, Match, SiteSummary, Totals
 from crawler.store.batch import Batch, BatchReply
@@ -18,6 +18,7 @@ from crawler.store.redis.calls import Argument, Call, Caller, command, script
 from crawler.store.redis.failures import Client, address, options_of
 from crawler.store.redis.keys import SIZE_PER_QUEUED, HashSlots
 from crawler.store.redis.plan import chunks, new_revision
+from crawler.store.redis.pushes import Pushes
 from crawler.store.redis.start_urls import StartUrls
 from crawler.store.redis.sync import RedisSync
 
@@ -31,9 +32,21 @@ class RedisStore:
 
     in_process = False
 
-    def __init__(self, client: Client, name: str) -> None:
-        self._caller = Caller(client)
+    def __init__(self, client: Client, name: str, patience_seconds: float = 0.0) -> None:
+        """Calls wait that long for a switchover to end, until the first heartbeat."""
+        self._caller = Caller(client, patience_seconds)
         self.place = self._caller.place
+        self._pushes = Pushes(self._caller)
+        self._beats: dict[str, bytes] = {}
+        self._has_rights = False
+        self._primary: object = None
+        try:
+            self._slots = self._open(name)
+        except BaseException:
+            self.close()
+            raise
+
+    def _open(self, name: str) -> HashSlots:
         wanted = CLUSTER_PARTITIONS if self._caller.is_cluster else 1
         version, partitions = self._caller.one(script("open", HashSlots(name, 0).crawl, FORMAT_VERSION, wanted))
         if int(version) > FORMAT_VERSION:
@@ -41,10 +54,28 @@ class RedisStore:
                 f"The crawl {name!r} in {self.place} has format {int(version)}, "
                 f"and this release reads up to {FORMAT_VERSION}: upgrade the crawler"
             )
-        self._slots = HashSlots(name, int(partitions))
+        return HashSlots(name, int(partitions))
 
     def sync(self, batch: Batch) -> BatchReply:
-        return RedisSync(self._caller, self._slots, batch).run()
+        if not self._has_rights:
+            upkeep.check_rights(self._caller, self._slots)
+            self._has_rights = True
+        self._pushes.repeat_doubted()
+        sync = RedisSync(self._caller, self._slots, batch, self._beats)
+        reply = sync.run()
+        if batch.heartbeat:
+            self._caller.patience_seconds = 0.0  # a worker must hear of an outage at once, and stop fetching
+            self._check_no_failover(sync.found_writes_lost)
+        return reply
+
+    def _check_no_failover(self, found_writes_lost: bool) -> None:
+        """One need not fail any call, and the worker would go on trusting all that it had sent."""
+        earlier, self._primary = self._primary, self._caller.primary
+        if found_writes_lost or earlier not in (None, self._primary):
+            self._pushes.doubt()
+            event = "has gone back to an earlier state" if found_writes_lost else "has a new primary"
+            raise StoreUnavailable(f"Redis at {self.place} {event}")
+        self._pushes.trust_older()
 
     def match(self, pages: Sequence[Fingerprint], threshold: float) -> list[Match | None]:
         matches: list[Match | None] = []
@@ -156,6 +187,7 @@ class RedisStore:
         return upkeep.exclusive(self._caller, self._slots)
 
     def clear(self) -> None:
+        self._beats.clear()
         upkeep.clear(self._caller, self._slots)
 
     def warnings(self) -> list[str]:
@@ -169,7 +201,7 @@ class RedisStore:
 
     def push(self, key: str, values: Sequence[Argument]) -> int:
         """Append to a list of the user's. Any thread may call this."""
-        return int(self._caller.one(command("RPUSH", key, *values)))
+        return self._pushes.push(key, values)
 
     def close(self) -> None:
         self._caller.close()

@@ -32,8 +32,10 @@ class _Survey(NamedTuple):
 class RedisSync:
     """Applies one batch through the Lua scripts, and gathers their results into its reply."""
 
-    def __init__(self, caller: Caller, slots: HashSlots, batch: Batch) -> None:
-        self._caller, self._slots, self._batch = caller, slots, batch
+    def __init__(self, caller: Caller, slots: HashSlots, batch: Batch, beats: dict[str, bytes]) -> None:
+        """`beats` has the end of each worker's last heartbeat as Redis gave it, and is kept up to date."""
+        self._caller, self._slots, self._batch, self._beats = caller, slots, batch, beats
+        self.found_writes_lost = False
         self._reply = BatchReply()
 
     def run(self) -> BatchReply:
@@ -99,7 +101,8 @@ class RedisSync:
         if (beat := self._batch.heartbeat) is None:
             return script("heartbeat", self._slots.crawl)
         seconds = 0.0 if beat.leaving else float(self._batch.lease_seconds)
-        return script("heartbeat", self._slots.crawl, beat.worker, seconds, int(beat.seeding), beat.report)
+        last = self._beats.get(beat.worker, 0)
+        return script("heartbeat", self._slots.crawl, beat.worker, seconds, int(beat.seeding), beat.report, last)
 
     def _read_domains(self, results: list[Any]) -> None:
         for name, pages, linking in chain.from_iterable(results):
@@ -116,7 +119,9 @@ class RedisSync:
 
     def _read_surveys(self, surveys: list[_Survey], heartbeat: list[Any]) -> None:
         reply = self._reply
-        reply.workers, seeders, revision = heartbeat
+        reply.workers, seeders, revision, ends_at, was_lost = heartbeat
+        if self._batch.heartbeat:
+            self._beats[self._batch.heartbeat.worker], self.found_writes_lost = ends_at, bool(was_lost)
         reply.revision = int(revision or 0)
         reply.leases = [
             Lease(host.decode(), token.decode(), state, float(wait), bool(abandoned))

@@ -10,10 +10,11 @@ from typing import cast
 
 from redis import Redis, exceptions
 
-from crawler.errors import StoreUnavailable
+from crawler.errors import CrawlError, StoreUnavailable
 from crawler.store.redis.calls import Call, Caller, script
 from crawler.store.redis.keys import HashSlots, site_of
 from crawler.store.redis.plan import new_revision
+from crawler.store.redis.rights import denied_commands, sync_commands
 
 # How long a killed holder keeps the others waiting. A live one renews the lock.
 _LOCK_SECONDS = 6
@@ -57,6 +58,14 @@ def clear(caller: Caller, slots: HashSlots) -> None:
                     if (site := site_of(key)) and site[1] < first_ids.get(site[0], 0):
                         orphans[site[0]].append(key)
                 caller.run([Call(slot, ("UNLINK", *own)) for slot, own in orphans.items()])
+
+
+def check_rights(caller: Caller, slots: HashSlots) -> None:
+    """Beforehand, since Redis does not undo the first half of a script whose next command is denied."""
+    commands = sync_commands()
+    answers = caller.run([script("rights", slot, *commands) for slot in (slots.crawl, slots.index, *slots.partitions)])
+    if denied := sorted({command.decode() for answer in answers for command in answer}):
+        raise CrawlError(f"Redis at {caller.place} {denied_commands(denied)}")
 
 
 def warnings(caller: Caller) -> list[str]:

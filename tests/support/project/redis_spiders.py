@@ -46,3 +46,16 @@ class Followers(RedisCrawlSpider):
 
     def page(self, response):
         yield {"url": response.url}
+
+
+class Own(RedisSpider):
+    """Reads its key itself, with the client that scrapy-redis made."""
+
+    name = "own"
+    custom_settings = SCRAPY_REDIS
+
+    def next_requests(self):
+        yield from super().next_requests()
+
+    def parse(self, response):
+        yield {"url": response.url}
