@@ -35,5 +35,6 @@ class Command(CrawlCommand):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(page)
         except OSError as error:
-            raise CrawlError(f"Cannot write {path}: {error.strerror}") from error
+            advice = "" if opts.output else "; -o FILE writes the report elsewhere"
+            raise CrawlError(f"Cannot write {path}: {error.strerror}{advice}") from error
         show([f"Wrote {path}"])

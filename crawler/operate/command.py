@@ -78,7 +78,11 @@ class CrawlCommand(ScrapyCommand):
 
         config = self.config
         assert self.settings is not None
-        if not (create or config.uses_redis or sqlite_path(config).exists()):
+        try:
+            may_exist = config.uses_redis or sqlite_path(config).exists()
+        except OSError as error:
+            raise CrawlError(f"Cannot read {config.folder}: {error.strerror}") from error
+        if not (create or may_exist):
             stored = sorted(path.parent.name for path in config.crawl_dir.glob(f"*/{sqlite_path(config).name}"))
             others = f"; -s CRAWL_NAME= can name {', '.join(stored)}" if stored else ""
             raise InputError(f"There is no crawl {config.crawl_name!r} in {config.crawl_dir}{others}")

@@ -27,6 +27,19 @@ def read_spans(db: sqlite3.Connection) -> Spans:
     return {crawl: (first, last) for crawl, first, last in db.execute("SELECT * FROM crawls")}
 
 
+def is_up_to_date(db: sqlite3.Connection, archive: Path) -> bool:
+    done, sizes = _read_to(db), _sizes(archive)
+    return all(done.get(name, 0) == sizes.get(name, 0) for name in done | sizes)
+
+
+def _read_to(db: sqlite3.Connection) -> dict[str, int]:
+    return dict(db.execute("SELECT * FROM files"))
+
+
+def _sizes(archive: Path) -> dict[str, int]:
+    return {path.name: path.stat().st_size for path in archive_files(archive)}
+
+
 class Indexer:
     """Adds an archive's new captures to its partition, in place of the pages' earlier versions."""
 
@@ -36,8 +49,7 @@ class Indexer:
 
     def update(self, archive: Path, progress: Callable[[float], None]) -> None:
         """`progress` hears the share that is done, if there is more than a batch to do."""
-        done = self._read_to()
-        sizes = {path.name: path.stat().st_size for path in archive_files(archive)}
+        done, sizes = _read_to(self._db), _sizes(archive)
         if any(offset > sizes.get(name, 0) for name, offset in done.items()):
             # A file was removed, and nothing tells which earlier versions its pages hid.
             with self._db:
@@ -53,15 +65,12 @@ class Indexer:
                     break
                 progress(min(1.0, (sum(done.values()) - before) / (total - before)))
 
-    def _read_to(self) -> dict[str, int]:
-        return dict(self._db.execute("SELECT * FROM files"))
-
     def _read_batch(self, path: Path) -> tuple[int, bool]:
         db, count = self._db, 0
         with db:
             db.execute("BEGIN IMMEDIATE")
             # Read under the lock: another search may have got further.
-            offset, spans = self._read_to().get(path.name, 0), read_spans(db)
+            offset, spans = _read_to(db).get(path.name, 0), read_spans(db)
             for capture, _, end in islice(salvage_captures(path, offset, _warn), _CAPTURES_PER_BATCH):
                 offset, count = end, count + 1
                 extend_span(spans, capture)

@@ -1,5 +1,6 @@
 """Searches all partitions as if they were one: BM25 with shared statistics, times a score for links."""
 
+import logging
 import math
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
@@ -15,17 +16,21 @@ from crawler.archive.spans import ended_crawls
 from crawler.config import Config
 from crawler.errors import CrawlError
 from crawler.search.entries import EntryReader, url_key
-from crawler.search.indexing import Indexer
+from crawler.search.indexing import Indexer, is_up_to_date
 from crawler.search.partition import K1, Listing, Partition, damping
-from crawler.search.schema import connect, discard, index_path
+from crawler.search.schema import connect, connect_read_only, discard, index_path, temporary_copy
 from crawler.search.snippets import Snippet, snippet
 from crawler.search.words import Term, parse_query
+from crawler.store.sqlite.library import is_damage, need_sqlite
+from crawler.store.sqlite.read_only import is_read_only
+
+logger = logging.getLogger(__name__)
 
 # Links can at most double a score, and give half of that at this many votes.
 _HALFWAY_VOTES = 20
 _FLAGGED_FACTOR = 0.25
 _CANDIDATES = 1_000
-_DAMAGED = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+_OLDEST_SQLITE = (3, 24)  # for ON CONFLICT
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,35 +61,59 @@ def search(
     progress: Callable[[float], None] = lambda share: None,
 ) -> list[Hit]:
     """The best pages that have all the words. Blocks while the index is brought up to date."""
+    need_sqlite("Search", _OLDEST_SQLITE, "FTS5")
     terms, archives = parse_query(words), archive_folders(config, folders)
     try:
         try:
             return _search(config, archives, terms, limit, progress)
         except sqlite3.DatabaseError as error:
-            if not getattr(error, "sqlite_errorname", "").startswith(_DAMAGED):
+            if not is_damage(error):
                 raise
-            for archive in archives:
-                discard(index_path(archive))
-            return _search(config, archives, terms, limit, progress)
+            return _search(config, archives, terms, limit, progress, anew=True)
     except (sqlite3.Error, OSError) as error:
         places = ", ".join(str(index_path(archive)) for archive in archives)
         raise CrawlError(f"Cannot use the search index {places}: {error}") from error
 
 
 def _search(
-    config: Config, archives: list[Path], terms: list[Term], limit: int, progress: Callable[[float], None]
+    config: Config,
+    archives: list[Path],
+    terms: list[Term],
+    limit: int,
+    progress: Callable[[float], None],
+    *,
+    anew: bool = False,
 ) -> list[Hit]:
     with ExitStack() as stack:
         reader = stack.enter_context(closing(EntryReader(config.robots_token)))
         partitions = []
         for archive in archives:
-            db = stack.enter_context(closing(connect(index_path(archive))))
-            Indexer(db, reader).update(archive, progress)
+            if is_read_only(path := index_path(archive)):
+                db, needs_update = _open_read_only(archive, stack, anew=anew)
+            else:
+                if anew:
+                    discard(path)
+                db, needs_update = stack.enter_context(closing(connect(path))), True
+            if needs_update:
+                Indexer(db, reader).update(archive, progress)
             partitions.append(Partition(db))
         if not terms:
             return []
         groups = _fold(_current(partitions, _by_text(partitions, terms)), limit)
         return [_hit(group, terms) for group in groups]
+
+
+def _open_read_only(archive: Path, stack: ExitStack, *, anew: bool) -> tuple[sqlite3.Connection, bool]:
+    """The stored index if it has every page. Otherwise a copy, and True to say that it must be brought up to date."""
+    path = index_path(archive)
+    stored = None if anew else connect_read_only(path)
+    if stored:
+        stack.enter_context(closing(stored))
+        stack.callback(stored.check_unchanged)
+        if is_up_to_date(stored, archive):
+            return stored, False
+    logger.warning("%s is read-only, so the pages that its index lacks are indexed for this search alone", path.parent)
+    return stack.enter_context(closing(temporary_copy(stored))), True
 
 
 def _by_text(partitions: list[Partition], terms: list[Term]) -> Iterator[tuple[float, Partition, int]]:

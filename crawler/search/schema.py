@@ -1,10 +1,12 @@
 """A partition's file. All of it derives from the archive, so one that cannot be used is made again."""
 
 import sqlite3
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from crawler.errors import CrawlError
 from crawler.search.words import TOKENIZER, UNICODE_VERSION
+from crawler.store.sqlite.read_only import ReadOnlyConnection, with_side_files
 
 FORMAT_VERSION = 1
 INDEX_NAME = "search.sqlite"
@@ -31,11 +33,7 @@ def index_path(archive: Path) -> Path:
 def connect(path: Path) -> sqlite3.Connection:
     db = sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level=None)
     try:
-        if (version := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
-            raise CrawlError(
-                f"{path} has index format {version}, and this release reads up to format {FORMAT_VERSION}: "
-                "upgrade the crawler, or delete that file to have it made again"
-            )
+        _check_version(db, path)
         db.execute("PRAGMA journal_mode = WAL")
         db.execute("PRAGMA synchronous = NORMAL")
         if not _is_current(db):
@@ -47,6 +45,39 @@ def connect(path: Path) -> sqlite3.Connection:
         db.close()
         raise
     return db
+
+
+def connect_read_only(path: Path) -> ReadOnlyConnection | None:
+    """None if there is no index that this release can use."""
+    if not path.exists():
+        return None
+    with ExitStack() as unless_usable:
+        db = unless_usable.enter_context(closing(ReadOnlyConnection(path, _WAIT_SECONDS)))
+        _check_version(db, path)
+        if not _is_current(db):
+            return None
+        unless_usable.pop_all()
+    return db
+
+
+def temporary_copy(source: sqlite3.Connection | None) -> sqlite3.Connection:
+    """An index in a file that SQLite deletes when it is closed."""
+    db = sqlite3.connect("", isolation_level=None)
+    if source:
+        source.backup(db)
+    else:
+        with db:
+            db.execute("BEGIN")
+            make_empty(db)
+    return db
+
+
+def _check_version(db: sqlite3.Connection, path: Path) -> None:
+    if (version := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
+        raise CrawlError(
+            f"{path} has index format {version}, and this release reads up to format {FORMAT_VERSION}: "
+            "upgrade the crawler, or delete that file to have it made again"
+        )
 
 
 def _is_current(db: sqlite3.Connection) -> bool:
@@ -65,5 +96,5 @@ def make_empty(db: sqlite3.Connection) -> None:
 
 
 def discard(path: Path) -> None:
-    for suffix in "-wal", "-shm", "":
-        Path(f"{path}{suffix}").unlink(missing_ok=True)
+    for file in with_side_files(path):
+        file.unlink(missing_ok=True)

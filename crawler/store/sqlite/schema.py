@@ -2,6 +2,8 @@
 
 from enum import IntEnum
 
+PLAUSIBLE_VERSIONS = range(1_000)  # any other is damage, and no later format
+
 
 class Lane(IntEnum):
     """Where a URL waits, which also says what its `position` is. Most fetched URLs wait for their next visit."""
