@@ -165,7 +165,8 @@ class Frontier:
         self.robots.finds_sitemaps = self.leases.may_rest = plan.is_web
         self.leases.limits_waiting_pages = not plan.is_web
         self.links.checks_external = plan.checks_external
-        self.thread.store = await asyncio.to_thread(open_store, self.config, settings)
+        starts_over = plan.fresh or self.config.scheduler_flush_on_start
+        self.thread.store = await asyncio.to_thread(open_store, self.config, settings, starts_over=starts_over)
         try:
             messages = await self.thread.call(self._join)
         except BaseException:
