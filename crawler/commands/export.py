@@ -55,6 +55,7 @@ class Command(CrawlCommand):
         from crawler.operate.gaps import GapCheck
         from crawler.operate.terminal import warn
         from crawler.spiders.arguments import WebArguments
+        from crawler.store.sqlite.library import need_sqlite
 
         if unknown := [word for word in args if word.startswith("-")]:
             raise InputError(f"There is no option {unknown[0]}")
@@ -64,6 +65,7 @@ class Command(CrawlCommand):
             raise InputError("--since is later than --as-of")
         given = _arguments(opts.arguments)
         arguments = WebArguments.read(given, Spider)
+        need_sqlite("Export", (3, 24))  # for ON CONFLICT
         folders = archive_folders(self.config, [*opts.folders, *args])
         crawler = self._crawler_for(opts, given)
         feeds = OfflineFeeds(crawler)
