@@ -80,7 +80,7 @@ class Transfer:
             seconds = request.meta.pop("reply_seconds", time.monotonic() - began)
             download.seconds = max(0.0, seconds - download.share.paused_seconds)
         if response.ip_address and (route := self._route_of(request)):
-            self._connectivity.note_reply(route, str(response.ip_address))
+            self._connectivity.note_reply(route, str(response.ip_address), began_at=began)
         if request is fetch.request:
             download.status = response.status
             if self._archives and fetch.record:

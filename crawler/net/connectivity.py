@@ -50,6 +50,7 @@ class Connectivity:
         self._outages: dict[str, _OwnOutage] = {}  # by what is away
         self._witnesses: dict[str, Route] = {}  # by address, the latest to answer last
         self._replied_at = self._reached_at = self._back_at = 0.0
+        self._up_at = 0.0  # when the latest request that got a reply was sent
         self._probe: asyncio.Task[bool] | None = None
 
     @property
@@ -61,8 +62,9 @@ class Connectivity:
         """What has been away for long enough to be worth telling."""
         return next((name for name, outage in self._outages.items() if outage.is_told), None)
 
-    def note_reply(self, route: Route, address: str) -> None:
+    def note_reply(self, route: Route, address: str, *, began_at: float) -> None:
         self._replied_at = monotonic()
+        self._up_at = max(self._up_at, began_at)
         self._add_witness(route.origin.host if route.proxy else address, route)
         if _NETWORK in self._outages:
             self._end(_NETWORK)
@@ -89,7 +91,7 @@ class Connectivity:
         if is_unresolved and await self._resolver_fails(route, trusts_name=is_known):
             self._begin(_RESOLVER, error, lambda: self._resolver_works(route))
             return True
-        if is_known and isinstance(error, NoRoute) and not self._replied_at:
+        if is_known and isinstance(error, (NoRoute, ConnectTimeout)) and not self._replied_at:
             self._add_witness(route.origin.host, route)
         if await self._network_fails(route, error, site_worked):
             self._begin(_NETWORK, error, self._reaches_a_witness)
@@ -115,13 +117,14 @@ class Connectivity:
         failed_at = monotonic()
         if not site_worked and failed_at - self._reached_at < _TRUST_SECONDS:
             return False
-        while self._replied_at < failed_at and monotonic() - failed_at < _REPLY_WAIT_SECONDS:
+        # A reply that was already on its way when this request failed proves nothing.
+        while self._up_at < failed_at and monotonic() - failed_at < _REPLY_WAIT_SECONDS:
             await asyncio.sleep(0.05)
-        if self._replied_at < failed_at:
+        if self._up_at < failed_at:
             if self._probe is None or self._probe.done():
                 self._probe = asyncio.create_task(self._reaches_a_witness())
             if not await asyncio.shield(self._probe):
-                return self._replied_at < failed_at
+                return self._up_at < failed_at
         return False
 
     async def _reaches_a_witness(self) -> bool:

@@ -119,9 +119,9 @@ from tests.support.runs import Cli
 from tests.support.web import Answer, Web, tree
 
 def link(state):
-    subprocess.run(["ip", "link", "set", "lo", state], check=True)
+    subprocess.run(["ip", "address", "add" if state == "up" else "del", "127.0.0.1/8", "dev", "lo"], check=True)
 
-link("up")
+subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
 pathlib.Path("inside").mkdir()
 cli, pages = Cli(pathlib.Path("inside").resolve()), tree(40)
 site = Web().site(lambda visit: Answer(pages[visit.path], wait=0.05) if visit.path in pages else None)
