@@ -16,6 +16,7 @@ from scrapy.utils.reactor import is_asyncio_reactor_installed, is_reactor_instal
 from crawler.config import Config
 from crawler.config.defaults import REDIS_SETTINGS, apply_defaults, force
 from crawler.config.misspelled_settings import misspelled_settings
+from crawler.config.ordinary import is_ordinary, use_ordinary_defaults
 from crawler.config.sentinels import Sentinels, read_sentinels
 from crawler.console import show_errors_plainly
 from crawler.errors import InputError
@@ -92,6 +93,8 @@ class Addon:
             _use_asyncio_reactor(settings)
         apply_defaults(settings, self._spider_name)
         Config.from_settings(settings)
+        if is_ordinary(self._spider):
+            use_ordinary_defaults(settings)
         for warning in misspelled_settings(settings):
             logger.warning("%s", warning)
         force(settings, "CRAWL_NAME", shard_crawl_name(str(settings["CRAWL_NAME"]), self._shard))

@@ -1,16 +1,20 @@
 """Scrapy's scheduler interface, over the frontier."""
 
+import contextlib
 import logging
 from typing import Self
 from zlib import crc32
 
-from scrapy import Request, Spider
+from scrapy import Request, Spider, signals
 from scrapy.core.scheduler import BaseScheduler
 from scrapy.crawler import Crawler
+from scrapy.dupefilters import BaseDupeFilter
 from scrapy.settings import SETTINGS_PRIORITIES
-from scrapy.utils.defer import deferred_from_coro
+from scrapy.utils.defer import deferred_from_coro, ensure_awaitable
+from scrapy.utils.misc import build_from_crawler, load_object
 from twisted.internet.defer import Deferred
 
+from crawler.config.ordinary import differences, has_own_filter, is_ordinary, stock_order
 from crawler.console import show_errors_plainly
 from crawler.content.urls import parse_url
 from crawler.engine import hooks
@@ -24,6 +28,7 @@ from crawler.frontier.queue.intake import WAS_QUEUED
 from crawler.frontier.queue.requests import Unreadable, load_request
 from crawler.frontier.sites.site import Fetch
 from crawler.model import Kind
+from crawler.net.handler import HttpHandler
 from crawler.pages.delivery import current_delivery
 from crawler.reasons import Reason, Refusal
 
@@ -38,6 +43,7 @@ class Scheduler(BaseScheduler):
     def __init__(self, crawler: Crawler, frontier: Frontier) -> None:
         self._crawler = crawler
         self._frontier = frontier
+        self._own_filter: BaseDupeFilter | None = None
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -62,6 +68,21 @@ class Scheduler(BaseScheduler):
             self._crawler.engine.spider = None
             Claims.of(self._crawler).release()
             raise
+        if self._frontier.plan.is_ordinary:
+            await self._open_own_filter()
+            self._tell_differences()
+
+    async def _open_own_filter(self) -> None:
+        settings = self._crawler.settings
+        if has_own_filter(settings):
+            self._own_filter = own = build_from_crawler(load_object(settings["DUPEFILTER_CLASS"]), self._crawler)
+            self._frontier.intake.is_filtered = True
+            await ensure_awaitable(own.open())
+
+    def _tell_differences(self) -> None:
+        handler = hooks.handler_for(self._crawler.engine.downloader.handlers, "https")
+        if self._frontier.greets:
+            logger.warning("%s", differences(self._crawler.settings, uses_our_handler=isinstance(handler, HttpHandler)))
 
     def _prepare(self, spider: Spider) -> None:
         engine, frontier, self._spider = self._crawler.engine, self._frontier, spider
@@ -72,6 +93,10 @@ class Scheduler(BaseScheduler):
             prepare(frontier)
         else:
             frontier.plan.arguments = _argument_hashes(spider)
+        if is_ordinary(spider):
+            frontier.plan.is_ordinary, frontier.plan.default_order = True, stock_order(self._crawler.settings)
+            frontier.robots.request_of = self._request_waiting_for_robots
+            frontier.robots.on_parsed = self._announce_robots
         frontier.gate.wake_engine = hooks.waker(engine)
         frontier.sync.is_seeding = lambda: hooks.is_starting(engine)
         learns_traps = frontier.is_web or not _is_switched_off(self._crawler, _TRAP_MIDDLEWARE)
@@ -91,7 +116,12 @@ class Scheduler(BaseScheduler):
             output.rerun += " with a new name for the feed"
 
     def close(self, reason: str) -> Deferred[None]:
-        return deferred_from_coro(self._frontier.close(reason))
+        return deferred_from_coro(self._close(reason))
+
+    async def _close(self, reason: str) -> None:
+        await self._frontier.close(reason)
+        if self._own_filter is not None:
+            await ensure_awaitable(self._own_filter.close(reason))
 
     def has_pending_requests(self) -> bool:
         return self._frontier.has_work
@@ -100,6 +130,9 @@ class Scheduler(BaseScheduler):
         fetch = self._frontier.fetches.get(request)
         if fetch and (fetch.retry or fetch.called_off):
             return True  # it goes back to the queue with its outcome
+        if self._own_filter is not None and not request.dont_filter and self._own_filter.request_seen(request):
+            self._own_filter.log(request, self._spider)
+            return False
         is_new = self._add(request)
         self._crawler.stats.inc_value("scheduler/enqueued" if is_new else "dupefilter/filtered")
         return is_new
@@ -128,13 +161,26 @@ class Scheduler(BaseScheduler):
 
     def _build(self, fetch: Fetch) -> Request:
         if fetch.details.kind == Kind.REQUEST:
-            request = load_request(fetch.url, fetch.details.request, self._spider)
+            live = self._frontier.intake.live
+            request = live.take_retry(fetch)
+            if request is None:
+                request = load_request(fetch.url, fetch.details.request, self._spider)
+                live.restore(fetch, request)
             if fetch.details.attempts:
                 request.meta["retry_times"] = fetch.details.attempts
             return request
         if build := getattr(self._spider, "request_for", None):
             return build(fetch)  # type: ignore[no-any-return]
         return Request(fetch.url, meta={"depth": fetch.depth})
+
+    def _request_waiting_for_robots(self, fetch: Fetch) -> Request | None:
+        with contextlib.suppress(Unreadable):  # said when its turn comes
+            fetch.request = fetch.request or self._build(fetch)
+        return fetch.request
+
+    async def _announce_robots(self, body: bytes, request: Request) -> None:
+        parser = build_from_crawler(load_object(self._crawler.settings["ROBOTSTXT_PARSER"]), self._crawler, body)
+        await self._crawler.signals.send_catch_log_async(signals.robots_parsed, robotparser=parser, request=request)
 
 
 class TrialScheduler(Scheduler):
@@ -144,7 +190,13 @@ class TrialScheduler(Scheduler):
         intake, url = self._frontier.intake, parse_url(request.url)
         if url and current_delivery() is None:
             intake.trust_if_seed(request, url)
-        return intake.in_memory.add(request, url, None)
+        is_new = request.dont_filter or intake.is_filtered or intake.in_memory.is_new(request)
+        if is_new:
+            intake.in_memory.add(request, url, None)
+        return is_new
+
+    def _tell_differences(self) -> None:
+        """The crawl itself will."""
 
 
 def _is_switched_off(crawler: Crawler, middleware: str) -> bool:

@@ -28,6 +28,7 @@ OUR_SETTINGS: dict[str, Any] = {
     "WARC_MAX_SIZE": 1_000_000_000,
     "WARC_UPLOAD_URI": None,
     "SESSION_ID_DETECTION": True,
+    "SAME_PAGE_DETECTION": True,
     "URL_LIMITS": True,
     "LOW_YIELD_DETECTION": True,
     "SOFT_404_DETECTION": True,

@@ -53,6 +53,7 @@ class SiteConfig:
     urllength_limit: int = setting(whole())
 
     session_id_detection: bool = setting(flag)
+    same_page_detection: bool = setting(flag)
     url_limits: bool = setting(flag)
     low_yield_detection: bool = setting(flag)
     soft_404_detection: bool = setting(flag)

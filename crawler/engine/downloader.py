@@ -1,4 +1,4 @@
-"""Scrapy's downloader without its slots, since the gate has already decided when a request may go."""
+"""Scrapy's downloader, for requests that the gate has already let go."""
 
 import inspect
 import time
@@ -15,6 +15,7 @@ from twisted.internet.defer import Deferred
 from crawler.engine import hooks
 from crawler.engine.load import ScraperLoad
 from crawler.engine.partial import start_of
+from crawler.engine.project_slots import ProjectSlots
 from crawler.engine.slots import Slots, slot_holder
 from crawler.engine.transfer import Transfer
 from crawler.frontier.frontier import Frontier
@@ -37,7 +38,7 @@ class Downloader(ScrapyDownloader):
         self._on_exception = hooks.middleware_methods(self.middleware, "process_exception")
         self.load = ScraperLoad(crawler)
         transfer = Transfer(crawler, self._frontier, self.handlers)
-        self._slots = Slots(crawler, self._frontier, transfer, self._complete)
+        self._slots = Slots(crawler, self._frontier, transfer, ProjectSlots(self), self._complete)
 
     def needs_backout(self) -> bool:
         return 0 < self.total_concurrency <= len(self.active) - self._slots.waiting - len(self._slots.rendering)

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from scrapy import Request, Spider
+from scrapy.core.downloader import Downloader, Slot
 from scrapy.core.downloader.handlers import DownloadHandlers
 from scrapy.core.downloader.middleware import DownloaderMiddlewareManager
 from scrapy.core.engine import ExecutionEngine
@@ -132,6 +133,11 @@ def finish_closing_before_stop(engine: ExecutionEngine) -> None:
 def is_starting(engine: ExecutionEngine) -> bool:
     """Whether the spider's `start` may yield more."""
     return engine._start is not None
+
+
+def download_slot(downloader: Downloader, request: Request) -> tuple[str, Slot]:
+    """With its key. It is made on first need, as DOWNLOAD_SLOTS and AutoThrottle say, and dropped when long idle."""
+    return downloader._get_slot(request)
 
 
 def handler_for(handlers: DownloadHandlers, scheme: str) -> object:

@@ -14,13 +14,20 @@ from scrapy.exceptions import DownloadTimeoutError, IgnoreRequest
 from scrapy.http import Response
 
 from crawler.content.urls import host_of, origin_of, parse_url
+from crawler.engine.project_slots import ProjectSlots
 from crawler.engine.transfer import Transfer
 from crawler.frontier.frontier import Frontier
 from crawler.frontier.queue.robots_fetcher import WITHIN_SLOT
-from crawler.frontier.sites.failures import Interrupted, is_connection_failure, refusal_error, transient_errors
+from crawler.frontier.sites.failures import (
+    PROXY_REFUSES,
+    Interrupted,
+    is_connection_failure,
+    may_be_the_proxy,
+    refusal_error,
+    transient_errors,
+)
 from crawler.frontier.sites.health import BUSY_STATUSES, ServerFault
 from crawler.frontier.sites.site import Fetch
-from crawler.net.errors import ProxyUnreachable
 from crawler.pages.delivery import comes_from_page
 
 # Two workers could otherwise wait for each other's sites for ever.
@@ -38,6 +45,7 @@ class Slots:
         crawler: Crawler,
         frontier: Frontier,
         transfer: Transfer,
+        project_slots: ProjectSlots,
         complete: Callable[[Request, Fetch, Response], Awaitable[Response]],
     ) -> None:
         self._frontier = frontier
@@ -45,6 +53,7 @@ class Slots:
         self._leases = frontier.leases
         self._sync = frontier.sync
         self._transfer = transfer.send
+        self._project_slots = project_slots
         self._complete = complete
         self._transient = transient_errors(crawler.settings)
         self._failing_statuses = frontier.config.retry_http_codes.union(BUSY_STATUSES)
@@ -113,23 +122,36 @@ class Slots:
         """Send the request, and tell the gate how long its site is to be left alone."""
         if fetch.refusal:
             raise refusal_error(fetch.refusal)
+        if fetch.proxy_error:
+            raise fetch.proxy_error
+        if fetch.cache_only:
+            fetch.site.robots.is_needed = True
+            raise Interrupted("it is not cached, so robots.txt comes first")
         pause = 0.0
         try:
-            response = await self._transfer(request, fetch)
+            response = await self._transfer_in_turn(request, fetch)
         except Exception as error:
             may_be_the_site = is_connection_failure(error) or isinstance(error, self._transient)
-            if may_be_the_site and not isinstance(error, ProxyUnreachable):
+            if may_be_the_site and not may_be_the_proxy(request, error, fetch.site.config):
                 pause = self._note_failure(fetch, ServerFault.of_error(error))
             raise
         else:
             if response.status in self._failing_statuses:
                 pause = self._note_failure(fetch, ServerFault.of_reply(response))
-            else:
+            elif response.status != PROXY_REFUSES:
                 fetch.site.health.note_page(origin_of(fetch.url), self._frontier.clock.now())
             return await self._complete(request, fetch, response)
         finally:
             self._gate.leave(fetch, pause=pause)
 
+    async def _transfer_in_turn(self, request: Request, fetch: Fetch) -> Response:
+        if self._frontier.is_web and not self._project_slots.is_throttled:
+            return await self._transfer(request, fetch)
+        async with self._project_slots.turn(request, fetch):
+            return await self._transfer(request, fetch)
+
     def _note_failure(self, fetch: Fetch, fault: ServerFault) -> float:
+        if self._frontier.plan.is_ordinary and fetch.site.health.excuses(fault, fetch.details.attempts):
+            return 0.0
         now = self._frontier.clock.now()
         return fetch.site.health.note_failure(origin_of(fetch.url), fault, fetch.details.attempts, now)

@@ -12,10 +12,9 @@ from crawler.archive.capture import Capture
 from crawler.content.urls import origin_of
 from crawler.engine import hooks
 from crawler.frontier.frontier import Frontier
-from crawler.frontier.sites.failures import Interrupted, is_connection_failure, transient_errors
+from crawler.frontier.sites.failures import Interrupted, has_own_proxy, is_connection_failure, transient_errors
 from crawler.frontier.sites.site import Fetch
 from crawler.net.budget import Share
-from crawler.net.errors import ProxyUnreachable
 from crawler.net.handler import HttpHandler
 from crawler.net.http.route import Route, route_of
 from crawler.net.network import Network
@@ -95,9 +94,8 @@ class Transfer:
         if fetch.download.share.paused_seconds > _LONG_PAUSE_SECONDS and not isinstance(error, DownloadTimeoutError):
             raise Interrupted("the server gave up while its reply waited for memory") from None
         # A proxy that a spider or a middleware chose is theirs to replace, so they must hear of its failure.
-        is_standing_proxy = request.meta.get("_scheme_proxy") or site.config.proxy
         route = self._route_of(request)
-        if route is None or (isinstance(error, ProxyUnreachable) and not is_standing_proxy):
+        if route is None or has_own_proxy(request, site.config):
             return
         worked = site.health.has_answered(origin_of(fetch.url))
         if await self._connectivity.is_ours(route, error, began_at=began, site_worked=worked):

@@ -28,7 +28,13 @@ from crawler.frontier.commit.revisits import is_revisited
 from crawler.frontier.frontier import Frontier
 from crawler.frontier.queue.redirects import location_of
 from crawler.frontier.queue.robots_fetcher import GUESSED_SITEMAP
-from crawler.frontier.sites.failures import SiteDown, describe, is_connection_failure, transient_errors
+from crawler.frontier.sites.failures import (
+    SiteDown,
+    as_scrapy_raises,
+    describe,
+    is_connection_failure,
+    transient_errors,
+)
 from crawler.frontier.sites.site import Fetch
 from crawler.frontier.state.tasks import BackgroundTasks
 from crawler.model import Kind
@@ -178,6 +184,7 @@ class Visitor:
         with self._downloader.load.counting(result, request):
             if isinstance(result, Failure):
                 self._note_failure(request, result, delivery)
+                result = self._as_on_stock(request, result, delivery)
             else:
                 await self._read(request, result, delivery)
             if delivery.report.change_name == "unchanged" and not self._wants_unchanged(delivery.fetch):
@@ -204,7 +211,7 @@ class Visitor:
         if is_web and location_of(response) is None:
             # `web` compares it in its callback, where the values of its rules count too.
             delivery.page, delivery.report = await self._reader.read(fetch, response, delivery.report)
-        elif not is_web and fetch.record:
+        elif not is_web and fetch.record and (is_revisited(fetch) or self._reader.is_evidence(fetch)):
             page, delivery.report = await self._reader.read(fetch, response, delivery.report)
             if is_revisited(fetch):
                 change, past = compare(page, response, delivery.report.past, fetch.site.config)
@@ -216,12 +223,22 @@ class Visitor:
         refusal = _refusal_by_rule(delivery)
         if isinstance(error, PrivateAddress):
             refusal = Refusal(Reason.PRIVATE_ADDRESS, f"{error}; ALLOWED_NETWORKS can allow it")
+        elif isinstance(error, SiteDown) and self._frontier.plan.is_ordinary:
+            refusal = delivery.fetch.refusal  # it was not sent, so it waits for the next run
         transient = isinstance(error, (*self._transient, SiteDown)) or is_connection_failure(error)
         delivery.report = replace(delivery.report, error=describe(error), transient=transient, refusal=refusal)
         # A middleware may raise on purpose: to drop a request, or to tell a spider's own errback something.
         is_on_purpose = isinstance(error, IgnoreRequest) or (request.errback and not self._frontier.is_web)
         if delivery.fetch.download.middleware_raised and not is_on_purpose:
             self._fail("a downloader middleware", error)
+
+    def _as_on_stock(self, request: Request, failure: Failure, delivery: Delivery) -> Failure:
+        if not self._frontier.plan.is_ordinary:
+            return failure
+        if refusal := delivery.report.refusal:
+            self._frontier.losses.refused(request.url, refusal)
+        error = as_scrapy_raises(cast("Exception", failure.value))
+        return failure if error is failure.value else Failure(error)  # type: ignore[no-untyped-call]
 
     def _spider_failed(self, failure: Failure) -> None:
         self._fail("the callback or a spider middleware", cast("Exception", failure.value))

@@ -161,9 +161,11 @@ class Frontier:
     async def open(self, spider: Spider) -> None:
         """Join the crawl as `plan` says."""
         settings, plan = self._crawler.settings, self.plan
-        self.intake = Intake(spider, self.control, self.links, self.leases, self.outbox)
+        self.intake = Intake(spider, self.config.sites, self.control, self.links, self.leases, self.outbox)
         self.robots.finds_sitemaps = self.leases.may_rest = plan.is_web
         self.leases.limits_waiting_pages = not plan.is_web
+        self.picker.keeps_unsent = plan.is_ordinary
+        self.picker.tries_cache_first = plan.is_ordinary and settings.getbool("HTTPCACHE_ENABLED")
         self.links.checks_external = plan.checks_external
         starts_over = plan.fresh or self.config.scheduler_flush_on_start
         self.thread.store = await asyncio.to_thread(open_store, self.config, settings, starts_over=starts_over)
@@ -250,6 +252,8 @@ class Frontier:
         if fetch.record is None:
             self._commit_in_memory(fetch, request, outcome)
         else:
+            if not isinstance(outcome, Retry):
+                self.intake.live.forget(fetch)
             try:
                 self._committer.commit(fetch, fetch.record, outcome)
             except Exception as error:

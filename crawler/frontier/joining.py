@@ -45,6 +45,8 @@ class Plan:
     """What the spider asks of the crawl."""
 
     is_web: bool = False  # the spider is `web`, or built on it
+    is_ordinary: bool = False  # it is someone else's, and expects what Scrapy promises
+    default_order: str = DEFAULT_ORDER
     checks_external: bool = False
     fresh: bool = False
     anew_if_finished: bool = False
@@ -160,7 +162,7 @@ def _options(meta: dict[str, str], config: Config, plan: Plan) -> tuple[dict[str
             f"An earlier run had {' '.join(omitted)}, but this one does not. "
             "Such arguments hold for one run, so give them each time."
         )
-    order, topic = meta.get(ORDER, DEFAULT_ORDER), plan.topic or meta.get(TOPIC)
+    order, topic = meta.get(ORDER, plan.default_order), plan.topic or meta.get(TOPIC)
     wanted = config.crawl_order or ("focused" if plan.topic else "")
     if wanted and wanted != meta.get(_ORDER_SETTING):
         order = changes[_ORDER_SETTING] = wanted

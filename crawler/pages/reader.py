@@ -24,6 +24,10 @@ class PageReader:
         self._links = links
         self._judge = judge
 
+    def is_evidence(self, fetch: Fetch) -> bool:
+        """Whether the site's judge has a use for this page."""
+        return bool(self._judge and fetch.details.judged and fetch.site.judge.can_learn_from(fetch.url))
+
     def read(self, fetch: Fetch, response: Response, report: Report) -> Awaitable[tuple[Page, Report]]:
         return in_step(self._steps(fetch, response, report), len(response.body))
 

@@ -5,6 +5,7 @@ import pickle
 import sys
 from dataclasses import dataclass
 from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 import msgspec
 import pytest
@@ -42,6 +43,13 @@ def test_a_request_comes_back_as_it_went_in(sent):
     assert type(back) is type(sent)
     assert back.to_dict(spider=SPIDER) == sent.to_dict(spider=SPIDER)
     assert getattr(back, "__dict__", None) == getattr(sent, "__dict__", None)
+
+
+def test_a_time_keeps_its_zones_rules():
+    paris = ZoneInfo("Europe/Paris")
+    sent = {"at": datetime.datetime(2030, 10, 27, 2, 30, fold=1, tzinfo=paris), "zone": paris}
+    back = through_store(scrapy.Request(URL, cb_kwargs=sent)).cb_kwargs
+    assert repr(back) == repr(sent)
 
 
 def test_what_would_come_back_changed_is_not_stored():

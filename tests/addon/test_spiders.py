@@ -158,7 +158,7 @@ def test_revisits_and_near_duplicates_are_there_for_the_asking(web, cli):
     pages["/real.xml"] = file(f"<urlset>{locations}</urlset>", "application/xml")
     pages["/map.xml"] = moved("/real.xml")
     soon = dict.fromkeys(("RECRAWL_MIN_INTERVAL", "RECRAWL_INITIAL_INTERVAL", "RECRAWL_MAX_INTERVAL"), 0.001)
-    asked = {"RECRAWL_ENABLED": True, "NEAR_DUPLICATE_FIELD": "text", **soon}
+    asked = {"RECRAWL_ENABLED": True, "NEAR_DUPLICATE_FIELD": "text", "CRAWL_ORDER": "bfs", **soon}
 
     first = run_spider(cli, "articles", home=site.url(), **asked).pages
     assert {url: (item["seen"], item["duplicate_of"]) for url, item in first.items()} == {

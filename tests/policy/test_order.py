@@ -42,7 +42,7 @@ def test_which_link_comes_sooner(name, sooner, later):
     assert score(name, **sooner) > score(name, **later)
 
 
-@pytest.mark.parametrize("name", STRATEGIES)
+@pytest.mark.parametrize("name", sorted(STRATEGIES.keys() - {"lifo"}))
 @settings(derandomize=True, max_examples=20, deadline=None)
 @given(st.integers(0, 10**7), st.floats(-1e5, 1e5), st.floats(0, 1, exclude_max=True), st.integers(0, 10**5), st.text())
 def test_scores_stay_in_range_and_behind_seeds(name, depth, earlier, sequence, links, text):

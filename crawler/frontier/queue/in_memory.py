@@ -12,6 +12,7 @@ from crawler.frontier.sites.leases import Leases
 from crawler.frontier.sites.site import Fetch
 from crawler.frontier.state.outbox import Outbox
 from crawler.model import Link, pack
+from crawler.reasons import Refusal
 
 logger = logging.getLogger(__name__)
 
@@ -39,16 +40,24 @@ class InMemoryRequests:
                 cause,
             )
 
-    def add(self, request: Request, url: str | None, page: Fetch | None) -> bool:
-        """False for a duplicate. `page` is the one that yielded it."""
-        if not request.dont_filter:
-            key = hash(self._fingerprinter.fingerprint(request))
-            if key in self._seen:
-                return False
-            self._seen.add(key)
+    def is_new(self, request: Request) -> bool:
+        key = hash(self._fingerprinter.fingerprint(request))
+        is_new = key not in self._seen
+        self._seen.add(key)
+        return is_new
+
+    def refuse(self, request: Request, url: str, refusal: Refusal) -> bool:
+        """Run it only for its errback and the log. False for a duplicate."""
+        is_new = self.is_new(request)
+        if is_new:
+            self._leases.add_ahead(host_of(url), Fetch(url, request=request, refusal=refusal))
+        return is_new
+
+    def add(self, request: Request, url: str | None, page: Fetch | None) -> None:
+        """`page` is the one that yielded it."""
         if url is None:
             self.siteless.append(request)
-            return True
+            return
         if page and (record := page.record):
             link = Link(
                 record.key, pack(replace(page.details, replay=True)), record.depth, score=record.score, force=True
@@ -57,7 +66,6 @@ class InMemoryRequests:
         elif page and page.request in self._sources:
             self._sources[request] = self._sources[page.request]
         self._leases.add_ahead(host_of(url), Fetch(url, request=request))
-        return True
 
     def finish(self, request: Request, *, delivered: bool) -> None:
         source = self._sources.pop(request, None)

@@ -7,9 +7,12 @@ from collections import Counter
 from scrapy import Request, Spider
 from scrapy.utils.request import RequestFingerprinter
 
+from crawler.config.ordinary import is_ordinary
+from crawler.config.site import SiteConfigs
 from crawler.content.urls import hash_key, host_of, parse_url
 from crawler.frontier.queue.in_memory import InMemoryRequests
 from crawler.frontier.queue.links import Links, sequence_now
+from crawler.frontier.queue.live_values import LiveValues
 from crawler.frontier.queue.requests import Unstorable, dump_request
 from crawler.frontier.sites.leases import Leases
 from crawler.frontier.sites.site import Fetch
@@ -33,13 +36,19 @@ def start_key(fingerprint: bytes, repeats: int = 0) -> int:
 class Intake:
     """Gives each request its key and its score, and sends it to the store or, failing that, keeps it in memory."""
 
-    def __init__(self, spider: Spider, control: Control, links: Links, leases: Leases, outbox: Outbox) -> None:
+    def __init__(
+        self, spider: Spider, sites: SiteConfigs, control: Control, links: Links, leases: Leases, outbox: Outbox
+    ) -> None:
         self._spider = spider
+        self._sites = sites
         self._control = control
         self._links = links
         self._outbox = outbox
         self._fingerprinter = spider.crawler.request_fingerprinter
         self.in_memory = InMemoryRequests(self._fingerprinter, leases, outbox)
+        self.live = LiveValues()
+        self._shares_values = is_ordinary(spider)
+        self.is_filtered = False  # by the project's own DUPEFILTER_CLASS, which has let each request pass
         self._recent: set[str] = set()
         self._starts: Counter[bytes] = Counter()
         self._version = control.version
@@ -52,7 +61,7 @@ class Intake:
         """
         url = parse_url(request.url)
         if url is None:
-            return self.in_memory.add(_distinct(request), None, None)
+            return self._keep_in_memory(request, None, None)
         host = host_of(url)
         if page is None:
             self.trust_if_seed(request, url)
@@ -63,7 +72,7 @@ class Intake:
             stored = dump_request(request, self._spider)
         except Unstorable as error:
             self.in_memory.warn_once(host, error)
-            return self.in_memory.add(_distinct(request), url, page)
+            return self._keep_in_memory(request, url, page)
         link = self._link(request, url)
         link.force = force
         # As the spider wrote it, where that can be told from the site's own URLs.
@@ -84,7 +93,18 @@ class Intake:
             self._links.send(url, host, link, details)
         elif refusal := self._links.judge_and_send(url, host, link, details, self._control.blocks(url)):
             self._outbox.tallies[f"skipped/{refusal.reason}"] += 1
+            # A parked request may yet be sent. Any other's errback must hear of its refusal.
+            return not link.group and self.in_memory.refuse(request, url, refusal)
+        if self._shares_values:
+            self.live.keep(link.key, stored, request)
+        return True
+
+    def _keep_in_memory(self, request: Request, url: str | None, page: Fetch | None) -> bool:
+        may_repeat = request.dont_filter or self.is_filtered
+        if not (may_repeat or self.in_memory.is_new(request)):
             return False
+        # Running requests are told apart by identity, and a callback may yield the very one that it answers.
+        self.in_memory.add(copy.copy(request) if may_repeat else request, url, page)
         return True
 
     def _is_recent(self, url: str) -> bool:
@@ -114,13 +134,17 @@ class Intake:
     def _own_key(self, request: Request, url: str, host: str, page: Fetch | None) -> int | None:
         """None for a plain GET, which is known by its URL and meets the trap rules."""
         meta = request.meta
-        if request.dont_filter and meta.get("is_start_request") and WAS_QUEUED not in meta:
+        # A page that is revisited must keep its key.
+        is_filtered = self.is_filtered and not meta.get("recrawl", self._sites.of(host).recrawl_enabled)
+        if (request.dont_filter or is_filtered) and meta.get("is_start_request") and WAS_QUEUED not in meta:
             # The same on every worker and in a resumed run, so that the crawl starts once.
             fingerprint = self._fingerprinter.fingerprint(request)
             repeats = self._starts[fingerprint]
             if repeats or len(self._starts) < _MAX_RECENT:
                 self._starts[fingerprint] += 1
             return start_key(fingerprint, repeats)
+        if is_filtered and not request.dont_filter:
+            return secrets.randbits(63)
         if request.dont_filter or self._redirects_to_itself(request, url, host):
             repeats_with_page = not request.dont_filter or meta.get("is_start_request")
             if page and page.record and page.request and repeats_with_page and _is_redirect_of(page.request, request):
@@ -150,11 +174,6 @@ class Intake:
         anchors = [str(request.meta.get("link_text", ""))] if strategy.needs_anchors else []
         [score] = strategy.score_links(source, [url], anchors)
         return Link(0, b"", depth, score=score, gain=score if strategy.merge == "add" else 0.0)
-
-
-def _distinct(request: Request) -> Request:
-    """Running requests are told apart by identity, and a callback may yield the very one that it answers."""
-    return copy.copy(request) if request.dont_filter else request
 
 
 def _is_redirect_of(earlier: Request, request: Request) -> bool:

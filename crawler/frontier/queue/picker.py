@@ -16,6 +16,7 @@ from crawler.frontier.state.clock import RunClock
 from crawler.frontier.state.control import Control
 from crawler.frontier.state.losses import Losses
 from crawler.frontier.state.outbox import Outbox
+from crawler.frontier.state.stored import Outage
 from crawler.model import PRIORITY_STEP, Ack, Kind, Link, Record, Status, pack
 from crawler.policy.robots import Robots
 from crawler.reasons import Reason, Refusal
@@ -25,6 +26,7 @@ logger = logging.getLogger(__name__)
 # A fetch that was announced this often and never ended runs with no other such fetch; then it is set aside.
 _STRIKES_TO_ISOLATE, _STRIKES_TO_SET_ASIDE = 2, 4
 _MAX_GIVEN_UP = 100
+_TRY_AGAIN_SECONDS = 600.0
 _MAY_BE_LIFTED = (Reason.ROBOTS, Reason.KILLS_WORKER, Reason.BLOCKED, Reason.DENIED, Reason.OTHER_SHARD)
 _NO_RULES = Robots.parse(b"", "crawler")
 
@@ -42,6 +44,8 @@ class Picker:
         self._clock = clock
         self._losses = losses
         self._token = config.robots_token
+        self.keeps_unsent = False  # a request to a site that is away waits for the next run, and does not fail
+        self.tries_cache_first = False
         self._isolated: Fetch | None = None
         self._awaited: set[Fetch] = set()  # pages whose sites do nothing until their links are stored
         self.disown: Callable[[Fetch], Refusal | None] | None = None  # asked before any stored URL is fetched
@@ -49,15 +53,18 @@ class Picker:
     def pick(self, site: Site) -> Fetch | None:
         """The next fetch. One with a `refusal` sends nothing, and is only for its errback to hear of."""
         while site.may_start and (fetch := self._next(site)):
-            if fetch.refusal:
+            if fetch.refusal or fetch.proxy_error:
                 return fetch
             origin = origin_of(fetch.url)
             outage = site.health.outage(origin)
-            if outage and self._clock.is_this_run(outage.since):
+            if outage and self._still_holds(outage):
                 if self._give_up(fetch, outage.error):
                     return fetch
                 continue
             robots = self._robots(site, origin)
+            if robots is None and self.tries_cache_first and not (site.robots.is_needed or fetch.waiter):
+                fetch.cache_only = True
+                return fetch
             if robots is None:
                 site.queue.ahead.appendleft(fetch)
                 return None if site.running else site.queue.robots_fetch(origin)
@@ -79,7 +86,7 @@ class Picker:
                     return fetch
             elif self.disown and (refusal := self.disown(fetch)):
                 self.skip(fetch, refusal)
-            elif fetch.past.first_visit_at or fetch.details.attempts or self._admits(fetch):
+            elif fetch.past.first_visit_at or fetch.details.attempts or self._admits(fetch) or fetch.refusal:
                 return fetch
         return None
 
@@ -100,7 +107,7 @@ class Picker:
         if 0 < budget <= domain.pages:
             evidence = f"{domain.name} has had its {budget:,} pages (DOMAIN_PAGE_BUDGET)"
             self._losses.over_budget(domain.name, evidence)
-            self.skip(fetch, Refusal(Reason.BUDGET, evidence))
+            self._refuse(fetch, Refusal(Reason.BUDGET, evidence))
             return False
         if details.kind in (Kind.PAGE, Kind.REQUEST):
             if fetch.depth and details.judged and not self._passes_rules(fetch, fetch.record):
@@ -149,6 +156,11 @@ class Picker:
             return _NO_RULES
         return site.robots.current(origin, self._token, self._clock.now() - self._config.robotstxt_max_age)
 
+    def _still_holds(self, outage: Outage) -> bool:
+        """A spider may wait for work for ever, so its new requests try a site again after a while."""
+        has_aged = self.keeps_unsent and self._clock.now() - outage.since > _TRY_AGAIN_SECONDS
+        return self._clock.is_this_run(outage.since) and not has_aged
+
     def _give_up(self, fetch: Fetch, error: str) -> bool:
         """True if someone expects to hear of this URL; the others just wait for the next run."""
         site, details, refusal = fetch.site, fetch.details, Refusal(Reason.UNREACHABLE, error)
@@ -162,6 +174,11 @@ class Picker:
             if fetch.depth and not details.attempts and details.kind != Kind.CHECK:
                 self.skip(fetch, refusal)
                 return False
+        # Of a server that never answered, a spider hears what it would hear on stock Scrapy.
+        is_away = self.keeps_unsent and site.health.worked_at and not self.tries_cache_first
+        if is_away and fetch.record and details.kind == Kind.REQUEST:
+            self.skip(fetch, refusal)
+            return False
         fetch.refusal = refusal
         return True
 

@@ -13,6 +13,7 @@ from enum import Enum
 from types import MemberDescriptorType
 from typing import Any
 from uuid import UUID
+from zoneinfo import ZoneInfo
 
 import msgspec
 from itemadapter import ItemAdapter
@@ -23,6 +24,7 @@ _COLLECTIONS: dict[str, type] = {each.__name__: each for each in (list, tuple, s
 _FROM_TEXT: dict[str, Callable[[str], object]] = {
     "Decimal": Decimal,
     "UUID": UUID,
+    "ZoneInfo": ZoneInfo,
     "date": datetime.date.fromisoformat,
     "datetime": datetime.datetime.fromisoformat,
 }
@@ -119,6 +121,11 @@ def _freeze(value: Any) -> Any:
         return ["dict", *(_freeze(part) for pair in value.items() for part in pair)]
     if _COLLECTIONS.get(cls.__name__) is cls:
         return [cls.__name__, *map(_freeze, value)]
+    if cls is ZoneInfo and value.key:
+        return ["ZoneInfo", value.key]
+    if cls is datetime.datetime and (value.fold or not isinstance(value.tzinfo, datetime.timezone | None)):
+        # Its text has an offset, but not the zone's rules.
+        return ["zoned", str(value.replace(tzinfo=None)), _freeze(value.tzinfo), value.fold]
     if cls in (Decimal, UUID, datetime.date, datetime.datetime):
         return [cls.__name__, str(value)]
     if isinstance(value, str) and cls.__module__.startswith(("lxml.", "bs4.")):
@@ -140,6 +147,8 @@ def _thaw(frozen: Any) -> Any:
     values = [_thaw(part) for part in parts]
     if tag == "dict":
         return dict(zip(values[::2], values[1::2], strict=True))
+    if tag == "zoned":
+        return datetime.datetime.fromisoformat(values[0]).replace(tzinfo=values[1], fold=values[2])
     if tag in _COLLECTIONS:
         return _COLLECTIONS[tag](values)
     cls = _find_class(values[0])

@@ -1,13 +1,14 @@
 """Fetches robots.txt as RFC 9309 says, and queues the sitemaps that it names."""
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Awaitable, Callable
 from time import monotonic
 from typing import Any
 
 from scrapy import Request
-from scrapy.exceptions import IgnoreRequest
+from scrapy.exceptions import DownloadFailedError, IgnoreRequest
 from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
 
@@ -15,7 +16,7 @@ from crawler.config import Config
 from crawler.content.urls import host_of, resolve
 from crawler.frontier.queue.links import Links
 from crawler.frontier.queue.redirects import location_of
-from crawler.frontier.sites.failures import Interrupted, describe
+from crawler.frontier.sites.failures import PROXY_REFUSES, Interrupted, describe, has_own_proxy
 from crawler.frontier.sites.gate import Gate
 from crawler.frontier.sites.health import ServerFault, asked_wait
 from crawler.frontier.sites.site import Fetch
@@ -24,7 +25,7 @@ from crawler.frontier.state.control import Control
 from crawler.frontier.state.losses import Losses
 from crawler.frontier.state.tasks import BackgroundTasks
 from crawler.model import Kind
-from crawler.net.errors import PrivateAddress
+from crawler.net.errors import PrivateAddress, ProxyUnreachable
 from crawler.net.handler import START_IS_ENOUGH
 from crawler.policy.robots import MAX_ROBOTS_BYTES, MAX_SITEMAPS, Robots
 
@@ -35,6 +36,9 @@ WITHIN_SLOT = "crawler_within_slot"
 GUESSED_SITEMAP = "/sitemap.xml"
 
 _MAX_HOPS = 5
+_MAX_DEAD_PROXIES = 20
+_ROUTE = ("proxy", "_auth_proxy", "bindaddress")  # in a request's meta
+_PROXY_LOGIN = "Proxy-Authorization"
 _MAX_DOWNLOAD_BYTES = 32 * 1024 * 1024  # for other download handlers than ours, which cannot stop at its start
 
 
@@ -59,31 +63,53 @@ class RobotsFetcher:
         self._losses = losses
         self._download = download
         self.finds_sitemaps = False
+        self.request_of: Callable[[Fetch], Request | None] = lambda fetch: None
+        self.on_parsed: Callable[[bytes, Request], Awaitable[None]] | None = None
         self._running = BackgroundTasks()
 
     def start(self, fetch: Fetch) -> None:
-        self._running.start(self._fetch(fetch))
+        self._running.start(self._fetch(fetch, fetch.site.queue.ahead[0]))
 
-    async def _fetch(self, fetch: Fetch) -> None:
-        pause = 0.0
+    async def _fetch(self, fetch: Fetch, waiting: Fetch) -> None:
+        """It goes the way of the request that waits for it, since a site may have no other."""
+        pause, request = 0.0, self.request_of(waiting)
+        route = {name: request.meta[name] for name in _ROUTE if name in request.meta} if request else {}
+        headers = {}
+        if request and route.get("proxy") and (login := request.headers.get(_PROXY_LOGIN)):
+            headers[_PROXY_LOGIN] = login
         try:
-            response = await self._follow(fetch.url, fetch, {})
+            response = await self._follow_past_dead_proxies(fetch, route, headers)
+            if response is not None and response.status == PROXY_REFUSES:
+                raise DownloadFailedError(f"the proxy answered {PROXY_REFUSES} for robots.txt: it wants a login")
             if response is not None and _is_unavailable(response):
                 error = f"robots.txt gave HTTP {response.status}"
                 pause = self._note_failure(fetch, ServerFault(error, False, asked_wait=asked_wait(response)))
             else:
                 fetch.site.health.note_success(fetch.robots_for)
                 self._keep(fetch, _rules_in(response))
+                if request and self.on_parsed:
+                    await self.on_parsed(_rules_in(response), request)
         except Interrupted:
             pass
         except Exception as error:
             if fetch.download.middleware_raised and not isinstance(error, IgnoreRequest):
                 self._note_middleware_failure(fetch, error)
+            elif request and has_own_proxy(request, fetch.site.config):
+                waiting.proxy_error = error  # the next request may have a better one
             else:
                 pause = self._note_failure(fetch, ServerFault(describe(error), False))
         finally:
             self._gate.leave(fetch, pause=pause)
             self._gate.need_store()
+
+    async def _follow_past_dead_proxies(
+        self, fetch: Fetch, route: dict[str, Any], headers: dict[str, bytes]
+    ) -> Response | None:
+        """A middleware may choose another proxy each time. Nothing reaches the site through a dead one."""
+        for _ in range(0 if "proxy" in route else _MAX_DEAD_PROXIES):
+            with contextlib.suppress(ProxyUnreachable):
+                return await self._follow(fetch.url, fetch, route, headers)
+        return await self._follow(fetch.url, fetch, route, headers)
 
     def _note_middleware_failure(self, fetch: Fetch, error: Exception) -> None:
         """The server has done nothing wrong, but without its rules its pages must wait for the next run."""
@@ -98,21 +124,23 @@ class RobotsFetcher:
     async def fetch_unleased(self, origin: str, meta: dict[str, Any]) -> Robots | None:
         """For a host that a rendered page loads from. None if it cannot be had, which forbids everything."""
         try:
-            response = await self._follow(f"{origin}/robots.txt", None, meta)
+            response = await self._follow(f"{origin}/robots.txt", None, meta, {})
         except Exception:
             return None
         if response is not None and _is_unavailable(response):
             return None
         return Robots.parse(_rules_in(response), self._config.robots_token)
 
-    async def _follow(self, url: str, fetch: Fetch | None, meta: dict[str, Any]) -> Response | None:
+    async def _follow(
+        self, url: str, fetch: Fetch | None, meta: dict[str, Any], headers: dict[str, bytes]
+    ) -> Response | None:
         """None where there is no robots.txt to be had, which allows everything."""
         meta = {**meta, WITHIN_SLOT: fetch, "download_maxsize": _MAX_DOWNLOAD_BYTES, "verbatim_url": True}
         meta |= {"download_warnsize": 0, START_IS_ENOUGH: MAX_ROBOTS_BYTES + 1}
         meta |= dict.fromkeys(("dont_redirect", "dont_retry", "dont_obey_robotstxt", "dont_cache"), True)
         for _ in range(_MAX_HOPS + 1):
             try:
-                response = await self._download(Request(url, NO_CALLBACK, meta=meta, dont_filter=True))
+                response = await self._download(Request(url, NO_CALLBACK, headers=headers, meta=meta, dont_filter=True))
             except PrivateAddress:
                 # Nothing was sent. If it is the site's own address, each of its URLs is refused in turn.
                 return None
@@ -143,7 +171,7 @@ class RobotsFetcher:
 
 
 def _is_unavailable(response: Response) -> bool:
-    return response.status >= 500 or response.status == 429
+    return response.status >= 500 or response.status in (PROXY_REFUSES, 429)
 
 
 def _rules_in(response: Response | None) -> bytes:

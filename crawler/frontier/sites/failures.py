@@ -2,15 +2,32 @@
 
 import sys
 
-from scrapy.exceptions import CannotResolveHostError, DownloadConnectionRefusedError, IgnoreRequest
+import scrapy.exceptions
+from scrapy import Request
+from scrapy.exceptions import (
+    CannotResolveHostError,
+    DownloadConnectionRefusedError,
+    DownloadTimeoutError,
+    IgnoreRequest,
+)
 from scrapy.settings import BaseSettings
 from scrapy.utils.misc import load_object
 
+from crawler.config import SiteConfig
 from crawler.errors import InputError
+from crawler.net import errors as net_errors
 from crawler.net.errors import CertificateError
 from crawler.reasons import Reason, Refusal
 
+PROXY_REFUSES = 407
+
 _TWISTED_HANDLER = "scrapy.core.downloader.handlers.http11"
+_STOCK_ERRORS: dict[type[Exception], type[Exception]] = {
+    net_errors.NoRoute: DownloadConnectionRefusedError,
+    net_errors.ProxyUnreachable: DownloadConnectionRefusedError,
+    net_errors.ConnectTimeout: DownloadTimeoutError,
+    net_errors.ResolverFailure: CannotResolveHostError,
+}
 
 
 class Interrupted(IgnoreRequest):
@@ -26,6 +43,26 @@ def refusal_error(refusal: Refusal) -> Exception:
     if refusal.reason == Reason.UNREACHABLE:
         return SiteDown(refusal.evidence)
     return IgnoreRequest("Forbidden by robots.txt" if refusal.reason == Reason.ROBOTS else " ".join(refusal))
+
+
+def as_scrapy_raises(error: Exception) -> Exception:
+    """An errback knows failures by Scrapy's own classes, and often by their names."""
+    if isinstance(error, SiteDown):
+        name, _, message = str(error).partition(": ")
+        cause = getattr(net_errors, name, None) or getattr(scrapy.exceptions, name, None)
+        return as_scrapy_raises(cause(message)) if cause else IgnoreRequest(str(error))
+    stock = _STOCK_ERRORS.get(type(error))
+    return stock(str(error)) if stock else error
+
+
+def has_own_proxy(request: Request, config: SiteConfig) -> bool:
+    """One that a spider or a middleware chose, and not the environment or DOMAIN_SETTINGS."""
+    return bool(request.meta.get("proxy")) and not (request.meta.get("_scheme_proxy") or config.proxy)
+
+
+def may_be_the_proxy(request: Request, error: Exception, config: SiteConfig) -> bool:
+    """For a request that got no reply. Proxies in a rotation fail in every way that a site can."""
+    return isinstance(error, net_errors.ProxyUnreachable) or has_own_proxy(request, config)
 
 
 def transient_errors(settings: BaseSettings) -> tuple[type[BaseException], ...]:

@@ -17,6 +17,7 @@ logger = logging.getLogger(__name__)
 
 BUSY_STATUSES = (429, 503)
 _NOTABLE_WAIT_SECONDS = 60
+_MAX_BROKEN_PAGES = 3
 
 
 def asked_wait(response: Response) -> float:
@@ -51,6 +52,7 @@ class Health:
         self._outages = state.outages
         self._pending = pending
         self._retry_round = 0
+        self._broken_pages = 0  # in a row
         self.given_up = 0  # URLs in a row that met an outage
 
     @property
@@ -77,7 +79,14 @@ class Health:
             self._failures.pop(origin, None)
             self._outages.pop(origin, None)
             self._pending.state_changed = True
-        self._retry_round = 0
+        self._retry_round = self._broken_pages = 0
+
+    def excuses(self, fault: ServerFault, attempts: int) -> bool:
+        """Whether a failure is put down to its URL alone, so that the site keeps its pace."""
+        if self.is_failing or not fault.answered or fault.asked_wait or fault.error == "HTTP 429":
+            return False
+        self._broken_pages += not attempts
+        return self._broken_pages <= _MAX_BROKEN_PAGES
 
     def give_up(self, origin: str, error: str, now: float) -> None:
         """For the rest of this run."""

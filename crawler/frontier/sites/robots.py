@@ -13,6 +13,7 @@ class SiteRobots:
         self._pending = pending
         self._parsed: dict[str, Robots] = {}
         self.crawl_delay = 0.0
+        self.is_needed = False  # a request has missed Scrapy's HTTP cache
 
     def in_use(self, origin: str) -> Robots | None:
         return self._parsed.get(origin)

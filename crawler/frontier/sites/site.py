@@ -54,6 +54,8 @@ class Fetch:
     site: "Site" = field(init=False)  # by the site's queue
     request: Request | None = None  # by the scheduler, unless it began as a request in memory
     refusal: Refusal | None = None  # by the picker: it fails with this instead of being sent
+    cache_only: bool = False  # by the picker: its robots.txt is unknown, so only Scrapy's HTTP cache may answer it
+    proxy_error: Exception | None = None  # by the robots fetcher: its own proxy failed, so it fails with this
     download: Download = field(default_factory=Download)
     retry: Details | None = None  # by the retry middleware: it goes back to the queue with these
     called_off: bool = False  # by `call_off`

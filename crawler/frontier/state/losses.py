@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from crawler.console import printable
 from crawler.frontier.state.outbox import Outbox
+from crawler.reasons import Reason, Refusal
 
 logger = logging.getLogger(__name__)
 
@@ -52,11 +53,18 @@ class Losses:
         self._outbox = outbox
         self.report = LossReport()
         self._warnings = 0
+        self._reasons_told: set[Reason] = set()
 
     def failed(self, url: str, error: str) -> None:
         self._outbox.tallies["failures"] += 1
         self.report.failure = f"{url}: {error}"
         logger.info("Failed: %s (%s)", url, error)
+
+    def refused(self, url: str, refusal: Refusal) -> None:
+        """For a spider's own request. The first for each reason is a warning."""
+        level = logging.INFO if refusal.reason in self._reasons_told else logging.WARNING
+        self._reasons_told.add(refusal.reason)
+        logger.log(level, "Not sending %s: %s (%s)", printable(url[:300]), *refusal)
 
     def undelivered(self, source: str, why: str) -> None:
         """Also for what has no record: a request in memory, or an item of the spider's `start`."""

@@ -5,12 +5,13 @@ from crawler.policy.order.focused import Focused
 from crawler.policy.order.guarding import guard
 from crawler.policy.order.popularity import Hits, InDegree, Opic, PageRank
 from crawler.policy.order.strategy import Strategy
-from crawler.policy.order.traversal import BreadthFirst, DepthFirst, LargestSite
+from crawler.policy.order.traversal import BreadthFirst, DepthFirst, LargestSite, LastInFirstOut
 from crawler.policy.plugins import find_class
 
 STRATEGIES: dict[str, type[Strategy]] = {
     "bfs": BreadthFirst,
     "dfs": DepthFirst,
+    "lifo": LastInFirstOut,
     "indegree": InDegree,
     "opic": Opic,
     "pagerank": PageRank,

@@ -26,6 +26,13 @@ class DepthFirst(Strategy):
         return [source.sequence * self.seed_score] * len(urls)
 
 
+class LastInFirstOut(Strategy):
+    """Scrapy's own order: the newest first, and the seeds, in their order, when nothing else waits."""
+
+    def score_links(self, source: Source, urls: Sequence[str], anchors: Sequence[str]) -> Sequence[float]:
+        return [1 + source.sequence * (SCORE_LIMIT - 2)] * len(urls)
+
+
 class LargestSite(BreadthFirst):
     """The site with the most pages waiting, breadth first."""
 

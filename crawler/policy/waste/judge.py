@@ -98,6 +98,13 @@ class SiteJudge:
             state.checks.count_link(verdict.variant[1])
         return verdict
 
+    def can_learn_from(self, url: str) -> bool:
+        """Whether its page is worth reading. With every guess switched off, only a page that tests a rule is."""
+        wanted = self.detectors
+        if wanted.low_yield or wanted.same_page or wanted.soft_404 or wanted.spam or wanted.mirrors:
+            return True
+        return bool(self._state.rules.reduce(url, wanted).doubtful)
+
     def observe(
         self,
         url: str,
@@ -195,7 +202,7 @@ class SiteJudge:
         if reduced.doubtful and state.checks.contradicts(reduced, novelty):
             state.rules.withdraw(reduced, f"{reduced.exact} is a page of its own", findings)
             findings.aliases += [hash_key(reduced.exact), *state.checks.fetched_keys()]
-        if self.detectors.session_ids and _has_variable_part(reduced.exact):
+        if self.detectors.session_ids and self.detectors.same_page and _has_variable_part(reduced.exact):
             self._learn_rules(reduced, document, novelty, findings)
         return novelty.novel
 

@@ -14,6 +14,7 @@ class Detectors:
     """The settings for one domain. Parameter names match in any case."""
 
     session_ids: bool = True
+    same_page: bool = True  # learn a site's own session IDs, and other parts of URLs that change nothing
     url_limits: bool = True
     low_yield: bool = True
     soft_404: bool = True
@@ -32,6 +33,7 @@ class Detectors:
 def detectors_of(config: SiteConfig) -> Detectors:
     return Detectors(
         session_ids=config.session_id_detection,
+        same_page=config.same_page_detection,
         url_limits=config.url_limits,
         low_yield=config.low_yield_detection,
         soft_404=config.soft_404_detection,
