@@ -28,10 +28,12 @@ from crawler.frontier.sites.failures import (
 )
 from crawler.frontier.sites.health import BUSY_STATUSES, ServerFault
 from crawler.frontier.sites.site import Fetch
+from crawler.net.network import Network
 from crawler.pages.delivery import comes_from_page
 
 # Two workers could otherwise wait for each other's sites for ever.
 _MAX_WAIT_FOR_LEASE_SECONDS = 120.0
+_LOOK_SECONDS = 2.0
 
 # The fetch whose request is passing the middlewares, for the downloads that they start themselves.
 slot_holder: ContextVar[Fetch | None] = ContextVar("slot_holder", default=None)
@@ -52,6 +54,7 @@ class Slots:
         self._gate = frontier.gate
         self._leases = frontier.leases
         self._sync = frontier.sync
+        self._budget = Network.of(crawler).budget
         self._transfer = transfer.send
         self._project_slots = project_slots
         self._complete = complete
@@ -109,9 +112,15 @@ class Slots:
             raise Interrupted("the crawl is stopping")
         self._leases.add_ahead(host, fetch)
         self.waiting += 1
+        deadline = time.monotonic() + _MAX_WAIT_FOR_LEASE_SECONDS
         try:
-            while not (await asyncio.wait([waiter], timeout=_MAX_WAIT_FOR_LEASE_SECONDS))[0]:
-                if not self._sync.outage and self._leases.withdraw(host, fetch):
+            while not (await asyncio.wait([waiter], timeout=_LOOK_SECONDS))[0]:
+                if site := self._frontier.sites.get(host):
+                    for other in self._gate.in_the_way_of(site):
+                        self._budget.hurry(other.download.share)
+                if site or self._sync.outage:
+                    deadline = time.monotonic() + _MAX_WAIT_FOR_LEASE_SECONDS
+                elif time.monotonic() > deadline and self._leases.withdraw(host, fetch):
                     raise DownloadTimeoutError(f"another worker has held {host} for too long")
             waiter.result()
         finally:

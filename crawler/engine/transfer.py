@@ -97,8 +97,9 @@ class Transfer:
         route = self._route_of(request)
         if route is None or has_own_proxy(request, site.config):
             return
-        worked = site.health.has_answered(origin_of(fetch.url))
-        if await self._connectivity.is_ours(route, error, began_at=began, site_worked=worked):
+        origin = origin_of(fetch.url)
+        worked, was_down = site.health.has_answered(origin), site.health.outage(origin) is not None
+        if await self._connectivity.is_ours(route, error, began_at=began, site_worked=worked, site_was_down=was_down):
             request.meta["reply_seconds"] = 0.0
             if self._connectivity.is_down:
                 site.pace.offline_until = time.monotonic() + _OFFLINE_RETRY_SECONDS

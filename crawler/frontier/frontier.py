@@ -91,7 +91,7 @@ class Frontier:
         self.output = Output(config)
         self.thread = StoreThread()
         self.links = Links(config, control, outbox, self.sites)
-        self.losses = Losses(outbox)
+        self.losses = Losses(outbox, continuous=clock.continuous)
         self.picker = Picker(config, control, self.links, outbox, clock, self.losses)
         self.gate = Gate(self.picker.pick, control)
         handover = Handover(control, worker)

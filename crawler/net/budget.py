@@ -15,6 +15,7 @@ class Share:
 
     size_bytes: int = 0
     resume: Callable[[], None] | None = None  # set while its socket is not read
+    is_awaited: bool = False  # a visit that holds some of the budget may be waiting for its slot
     paused_at: float = 0.0
     earlier_pauses_seconds: float = 0.0
 
@@ -45,13 +46,22 @@ class ReplyBudget:
             del self._large[share]
         if has_shrunk:
             for each in list(self._large):
-                if each.resume and not self.must_pause(each):
-                    resume = each.resume
-                    self.end_pause(each)
-                    resume()
+                self._resume_if_free(each)
+
+    def hurry(self, share: Share) -> None:
+        """Read this reply to its end, whatever the budget."""
+        share.is_awaited = True
+        self._resume_if_free(share)
+
+    def _resume_if_free(self, share: Share) -> None:
+        resume = share.resume
+        if resume and not self.must_pause(share):
+            self.end_pause(share)
+            resume()
 
     def must_pause(self, share: Share) -> bool:
-        return self.held_bytes > MAX_HELD_BYTES and share in self._large and share is not next(iter(self._large))
+        may_wait = share in self._large and not share.is_awaited and share is not next(iter(self._large))
+        return may_wait and self.held_bytes > MAX_HELD_BYTES
 
     @staticmethod
     def pause(share: Share, resume: Callable[[], None]) -> None:

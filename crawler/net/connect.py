@@ -8,7 +8,14 @@ from itertools import chain, zip_longest
 
 from scrapy.exceptions import CannotResolveHostError, DownloadConnectionRefusedError, DownloadFailedError
 
-from crawler.net.errors import CertificateError, ConnectTimeout, NoRoute, ProxyUnreachable, ResolverFailure
+from crawler.net.errors import (
+    CertificateError,
+    ConnectTimeout,
+    HostUnreachable,
+    NoRoute,
+    ProxyUnreachable,
+    ResolverFailure,
+)
 from crawler.net.http.connection import Connection
 from crawler.net.http.exchange import HttpExchange
 from crawler.net.http.request_head import tunnel_head
@@ -50,6 +57,8 @@ async def connect(network: Network, route: Route, timeout_seconds: float) -> Con
             raise ConnectTimeout(message) from None
         if not isinstance(error, ssl.SSLError) and getattr(error, "errno", None) in _OUR_ERRNOS:
             raise NoRoute(message) from None
+        if getattr(error, "errno", None) == errno.EHOSTUNREACH:
+            raise HostUnreachable(message) from None
         raise DownloadConnectionRefusedError(message) from None
 
 

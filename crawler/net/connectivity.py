@@ -13,9 +13,10 @@ from time import monotonic
 from scrapy.exceptions import CannotResolveHostError, DownloadTimeoutError
 
 from crawler.console import spoken_duration
+from crawler.content.urls import registered_domain
 from crawler.errors import CrawlError
 from crawler.net.connect import connect
-from crawler.net.errors import ConnectTimeout, NoRoute, ProxyUnreachable, ResolverFailure
+from crawler.net.errors import ConnectTimeout, HostUnreachable, NoRoute, ProxyUnreachable, ResolverFailure
 from crawler.net.http.route import Route
 from crawler.net.network import Network
 
@@ -24,7 +25,7 @@ logger = logging.getLogger(__name__)
 PATIENCE_SECONDS = 600.0  # of a run that is not continuous
 
 _NETWORK, _RESOLVER = "the network", "the DNS resolver"
-_SILENCES = (NoRoute, ConnectTimeout, ResolverFailure, DownloadTimeoutError)  # nothing at all came back
+_SILENCES = (NoRoute, HostUnreachable, ConnectTimeout, ResolverFailure, DownloadTimeoutError)  # nothing came back
 _MAX_WITNESSES = 4
 _REPLY_WAIT_SECONDS = 0.5
 _PROBE_SECONDS = 3.0
@@ -75,8 +76,10 @@ class Connectivity:
         if len(self._witnesses) > _MAX_WITNESSES:
             del self._witnesses[next(iter(self._witnesses))]
 
-    async def is_ours(self, route: Route, error: Exception, *, began_at: float, site_worked: bool) -> bool:
-        """For a request that got no whole reply. `site_worked` says whether its site ever answered this crawl."""
+    async def is_ours(
+        self, route: Route, error: Exception, *, began_at: float, site_worked: bool, site_was_down: bool
+    ) -> bool:
+        """For a request that got no whole reply. Its site may ever have answered, and may have been given up since."""
         if isinstance(error, ProxyUnreachable) and route.proxy:
             to_proxy = route._replace(origin=route.origin._replace(secure=False))
             self._begin(f"the proxy {route.proxy.host}:{route.proxy.port}", error, lambda: self._connects(to_proxy))
@@ -91,7 +94,8 @@ class Connectivity:
         if is_unresolved and await self._resolver_fails(route, trusts_name=is_known):
             self._begin(_RESOLVER, error, lambda: self._resolver_works(route))
             return True
-        if is_known and isinstance(error, (NoRoute, ConnectTimeout)) and not self._replied_at:
+        is_telling = isinstance(error, NoRoute) or (isinstance(error, ConnectTimeout) and not site_was_down)
+        if is_known and is_telling and not self._replied_at:
             self._add_witness(route.origin.host, route)
         if await self._network_fails(route, error, site_worked):
             self._begin(_NETWORK, error, self._reaches_a_witness)
@@ -109,7 +113,8 @@ class Connectivity:
 
     async def _network_fails(self, route: Route, error: Exception, site_worked: bool) -> bool:
         # With one site, only the kernel or the resolver can say that the fault is not that site's.
-        needs_resolver = len(self._witnesses) < 2 and not isinstance(error, NoRoute)
+        domains = {registered_domain(each.origin.host) for each in self._witnesses.values()}
+        needs_resolver = len(domains) < 2 and not isinstance(error, NoRoute)
         if not self._witnesses or (needs_resolver and not isinstance(error, _SILENCES)):
             return False
         if needs_resolver and not await self._resolver_fails(route, trusts_name=False):

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from scrapy.exceptions import CannotResolveHostError
 
+from crawler.content.urls import registered_domain
 from crawler.errors import InputError
 from crawler.net.errors import ResolverFailure
 from crawler.net.hosts import HostsFile, literal_address
@@ -61,7 +62,7 @@ class Resolver:
         self._permits = asyncio.Semaphore(MAX_LOOKUPS_AT_ONCE)
         self._channel: DNSResolver | None = None
         self._channel_uses = 0
-        self._good_names: dict[str, None] = {}  # the latest few that a server resolved
+        self._good_names: dict[str, str] = {}  # the latest few that a server resolved, by registered domain
         self._check: asyncio.Task[bool] | None = None
 
     async def resolve(self, host: str) -> list[str]:
@@ -81,14 +82,19 @@ class Resolver:
     async def is_working(self, fallback: str) -> bool:
         """Asks afresh for the names that were last resolved, or for `fallback` if none has been."""
         if self._check is None or self._check.done():
-            self._check = asyncio.create_task(self._ask_afresh(list(self._good_names) or [_name(fallback)]))
+            self._check = asyncio.create_task(self._ask_afresh(list(self._good_names.values()) or [_name(fallback)]))
         return await asyncio.shield(self._check)
 
     async def _ask_afresh(self, names: list[str]) -> bool:
         channel = self._new_channel(tries=2)
         answers = await asyncio.gather(*(self._ask(name, channel) for name in names))
-        # One name may really have gone. Several at once have not.
+        # One domain may really have gone. Several at once have not.
         return any(each.addresses for each in answers) or (len(answers) == 1 and not answers[0].is_temporary)
+
+    def _remember(self, name: str) -> None:
+        domain = registered_domain(name)
+        self._good_names.pop(domain, None)
+        self._good_names = dict([(domain, name), *self._good_names.items()][:_NAMES_TO_CHECK_BY])
 
     def forget_failures(self) -> None:
         self._answers = OrderedDict((name, each) for name, each in self._answers.items() if each.addresses)
@@ -147,7 +153,7 @@ class Resolver:
         for family in (socket.AF_INET, socket.AF_INET6):
             of_family = dict.fromkeys(_text(node.addr[0]) for node in found.nodes if node.family == family)
             addresses += list(of_family)[:MAX_ADDRESSES]
-        self._good_names = dict.fromkeys([name, *self._good_names][:_NAMES_TO_CHECK_BY])
+        self._remember(name)
         ttl = min([MAX_TTL_SECONDS, *(node.ttl for node in found.nodes), *(alias.ttl for alias in found.cnames)])
         return _Resolution(addresses, self._clock() + max(ttl, MIN_TTL_SECONDS), "no address")
 

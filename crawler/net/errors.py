@@ -23,6 +23,10 @@ class NoRoute(DownloadConnectionRefusedError):
     """This machine could not even send to the address: it has no route, or no socket to spare."""
 
 
+class HostUnreachable(DownloadConnectionRefusedError):
+    """The packets got no further than some router, which may be ours or the site's."""
+
+
 class ConnectTimeout(DownloadConnectionRefusedError):
     """Nothing answered the attempt to connect."""
 

@@ -15,7 +15,7 @@ from tests.support.fleet import POLITE, Chains
 from tests.support.project import start_spider
 from tests.support.redis import Cable, RedisServer, Sentinels, replica_of, wait_for_replica, wait_until
 from tests.support.stores import redis_client, redis_store, sync
-from tests.support.web import page
+from tests.support.web import file, page
 
 
 class Pair:
@@ -62,6 +62,27 @@ def test_pages_items_and_start_urls_follow_a_switchover(web, cli, pair):
     assert pushed(pair.replica, "web:items") == run.pages.keys()
     assert run.pages.keys() == {site.url(path) for site in [*chains.sites, late] for path in site.fetched}
     assert "Traceback" not in run.stderr
+
+
+def test_a_failover_in_the_middle_of_a_sitemap_loses_none_of_its_entries(web, cli, pair):
+    entries = "".join(f"<url><loc>/closed/{n}</loc></url>" for n in range(14_000))
+
+    def sitemap(visit):
+        if len(site.visits) == 2:
+            wait_until(lambda: pair.replica.client.dbsize() >= pair.primary.client.dbsize(), "the replica")
+            pair.replica.client.replicaof("NO", "ONE")  # it gets none of the slices
+        return file(f"<urlset>{entries}</urlset>", "text/xml")
+
+    site = web.site({"/robots.txt": file("User-agent: *\nDisallow: /closed"), "/sitemap.xml": sitemap})
+    run = cli.start_crawl(site.url("/sitemap.xml"), REDIS_URL=pair.url, FRONTIER_LEASE_SECONDS=10)
+    run.until(lambda: len(site.visits) > 1)
+    with closing(RedisStore(redis_client(pair.primary), "web")) as old:
+        run.until(lambda: sum(old.totals().counts.values()) > 2_000)
+    pair.move_address()
+    pair.primary.client.client_kill_filter(_type="normal")
+    run.wait()
+    with closing(RedisStore(redis_client(pair.replica), "web")) as new:
+        assert sum(new.totals().counts.values()) == 14_001
 
 
 def test_a_command_waits_for_the_new_primary_but_a_worker_is_told_at_once(pair):

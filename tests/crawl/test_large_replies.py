@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from tests.support.runs import NO_WAITING
 from tests.support.stored import store_of
 from tests.support.web import Answer, file, page, tree
 
@@ -47,6 +48,21 @@ class Watcher:
         with open("most.json", "w") as file:
             json.dump(self.most, file)
 """
+WAITS = """
+import asyncio, scrapy
+
+class Waits(scrapy.Spider):
+    name = "waits"
+
+    async def start(self):
+        yield scrapy.Request(self.first)
+        yield scrapy.Request(self.second + "large", lambda response: None)
+
+    async def parse(self, response):
+        await asyncio.sleep(1)
+        await self.crawler.engine.download_async(scrapy.Request(self.second + "image"))
+        yield {"url": response.url}
+"""
 WATCHED = {"ITEM_PIPELINES": {"watcher.Watcher": 1}}
 
 
@@ -85,6 +101,20 @@ def test_many_links_reach_the_store_in_slices_and_a_stop_loses_none(web, cli, mo
     first.until(lambda: queued(cli) > 2_000).interrupt()
     cli.crawl(**WATCHED)
     assert queued(cli) == 2 * (12_000 + 2) and most()["links"] < 4_100
+
+
+def test_a_run_that_stops_on_a_page_of_many_links_keeps_them(web, cli):
+    site = web.site({"/": page("home", *(f"/p/{n}" for n in range(2_500)))})
+    cli.crawl(site.url(), CLOSESPIDER_ITEMCOUNT=1)
+    assert queued(cli) > 2_500
+
+
+def test_a_paused_reply_goes_on_when_a_page_waits_for_its_slot(web, cli, small_limits):
+    first = web.site({"/": page("first", body="x " * 200_000)})
+    second = web.site({"/large": Answer(b"0" * 9_000_000, wait=0.5), "/image": "x"})
+    (cli.folder / "waits.py").write_text(WAITS)
+    run = cli.run("runspider", "waits.py", feed=True, first=first.url(), second=second.url(), **NO_WAITING)
+    assert len(run.items) == 1 and second.fetched == ["/large", "/image"]
 
 
 @pytest.mark.parametrize("serve", [file, zipped])

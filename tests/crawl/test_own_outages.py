@@ -68,6 +68,20 @@ def test_one_site_that_fails_beside_one_that_works_is_given_up_and_the_run_says_
     assert len([item for item in run.items + cli.crawl().items if item["text"]]) == 32
 
 
+def test_one_site_with_two_addresses_is_no_evidence_against_our_network(web, cli, name_server):
+    one, two = (web.site(slowly(tree(60))) for _ in range(2))
+    two.go_away()
+    two.server_address = (two.host, one.server_port)
+    two.come_back()
+    name_server.records["shop.test"] = [one.host, two.host]
+    network = {"DNS_SERVERS": name_server.address, "ALLOWED_NETWORKS": "127.0.0.0/8", "RETRY_TIMES": 1}
+    run = cli.start_crawl(one.url("/0").replace(one.host, "shop.test"), **network)
+    for site in one, two:
+        run.until(lambda site=site: len(site.fetched) > 2)
+        site.go_away()
+    assert "1 site given up" in run.wait(1).stderr and "Cannot use" not in run.stderr
+
+
 def test_a_proxy_that_is_away_is_waited_for(web, cli):
     behind, pages = web.site({}), tree(20)
     proxy = web.site(lambda visit: (body := pages.get(visit.path.removeprefix(behind.url("")))) and Answer(body))

@@ -41,6 +41,7 @@ class Committer:
             case Failed(why, _, report):
                 self._remember(fetch, record, report, why)
             case Done(report):
+                self._losses.fetched(fetch.url)
                 self._remember(fetch, record, report, "")
 
     def archive_early(self, fetch: Fetch, report: Report) -> Report:

@@ -26,7 +26,7 @@ _LOOK_SECONDS = 0.25
 
 
 class Follower:
-    """Queues the links of `web`'s pages and sitemaps. A visit that a stop cuts short here is called off."""
+    """Queues the links of `web`'s pages and sitemaps. A visit that is cut short here is called off."""
 
     def __init__(self, links: Links, ranking: Ranking, gate: Gate, sync: Sync, outbox: Outbox) -> None:
         self._links = links
@@ -37,6 +37,7 @@ class Follower:
         self._next_slice = asyncio.Lock()
         self._next_sitemap = asyncio.Lock()
         self._unpacked_bytes = 0
+        self._last_sitemap: Fetch | None = None
 
     async def follow(self, fetch: Fetch, key: int, report: Report) -> Report:
         self._links.note_fetched(fetch.url, key)
@@ -65,7 +66,9 @@ class Follower:
                 sitemap = Sitemap(packed.unpack(), fetch.url)
                 self._unpacked_bytes += sitemap.size_bytes
             try:
-                await self._feed(fetch, self._links.add_sitemap(fetch, sitemap, has_changed=packed.has_changed))
+                await self._feed(
+                    fetch, self._links.add_sitemap(fetch, sitemap, has_changed=packed.has_changed), is_sitemap=True
+                )
             finally:
                 self._unpacked_bytes -= sitemap.size_bytes
             return sitemap.cut
@@ -73,23 +76,30 @@ class Follower:
             queue.open_sitemaps -= 1
             self._gate.offer(fetch.site)
 
-    async def _feed(self, fetch: Fetch, slices: Iterator[None]) -> None:
+    async def _feed(self, fetch: Fetch, slices: Iterator[None], *, is_sitemap: bool = False) -> None:
         """`slices` offers links, and yields wherever it must wait for its turn."""
         while self._outbox.link_count > _MAX_UNSENT_LINKS and await self._stored():
             pass
+        recoveries = self._sync.recoveries
         for _ in slices:
             async with self._next_slice:
-                if not (fetch.site.lease.token and await self._stored()):
+                is_held = fetch.site.lease.token and not (is_sitemap and self._must_make_way(fetch))
+                # A failover may have lost the slices so far, and the acknowledgement would vouch for them.
+                if not (is_held and await self._stored() and self._sync.recoveries == recoveries):
                     fetch.call_off()
                     return
 
+    def _must_make_way(self, fetch: Fetch) -> bool:
+        """A stop waits for one sitemap, so that it is quick and yet every run gets further."""
+        if self._sync.stopping:
+            self._last_sitemap = self._last_sitemap or fetch
+        return self._last_sitemap not in (None, fetch)
+
     async def _stored(self) -> bool:
-        """False if the crawl is stopping, when the store may never answer."""
         stored = asyncio.ensure_future(self._sync.stored())
-        while not (stored.done() or self._sync.stopping):
+        while not (stored.done() or self._sync.may_never_answer):
             await asyncio.wait([stored], timeout=_LOOK_SECONDS)
-        stored.cancel()
-        return not self._sync.stopping
+        return not stored.cancel()
 
 
 def _priority(report: Report) -> int:

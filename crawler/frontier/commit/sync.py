@@ -67,6 +67,7 @@ class Sync:
         self.reply = BatchReply()
         self.outage: str | None = None
         self.stopping = False
+        self.recoveries = 0  # each may have lost the batches just before it
         self._unsent: Batch | None = None
         self._revision: int | None = None
         self._hurry = asyncio.Event()
@@ -86,6 +87,10 @@ class Sync:
         self._waiters.append(asyncio.get_running_loop().create_future())
         self.hurry()
         await self._waiters[-1]
+
+    @property
+    def may_never_answer(self) -> bool:
+        return self._failed or (self.stopping and self.outage is not None)
 
     @property
     def finished(self) -> bool:
@@ -141,6 +146,7 @@ class Sync:
         if self.outage or reply.lost:
             # A failover may have lost the last writes, so links that were sent once must be sent again.
             self._control.version += 1
+            self.recoveries += 1
         if self.outage:
             self._leases.doubt_all()
         self._leases.apply(batch, reply, sent_at)

@@ -24,6 +24,7 @@ PROXY_REFUSES = 407
 _TWISTED_HANDLER = "scrapy.core.downloader.handlers.http11"
 _STOCK_ERRORS: dict[type[Exception], type[Exception]] = {
     net_errors.NoRoute: DownloadConnectionRefusedError,
+    net_errors.HostUnreachable: DownloadConnectionRefusedError,
     net_errors.ProxyUnreachable: DownloadConnectionRefusedError,
     net_errors.ConnectTimeout: DownloadTimeoutError,
     net_errors.ResolverFailure: CannotResolveHostError,

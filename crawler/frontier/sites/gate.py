@@ -44,6 +44,11 @@ class Gate:
     def has_slot(self, fetch: Fetch) -> bool:
         return fetch in self._slots
 
+    def in_the_way_of(self, site: Site) -> list[Fetch]:
+        """The fetches that hold the slots of this site and of its address."""
+        own = site.pace.address
+        return [fetch for fetch, address in self._slots.items() if fetch.site is site or (own and address == own)]
+
     def may_send(self, site: Site) -> bool:
         return not self.shut and monotonic() < site.lease.usable_until
 

@@ -8,6 +8,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from crawler.console import printable
+from crawler.content.urls import origin_of
 from crawler.frontier.state.outbox import Outbox
 from crawler.reasons import Reason, Refusal
 
@@ -27,7 +28,7 @@ class LossReport:
     truncated: str = ""
     full_domains: set[str] = field(default_factory=set)
     given_up: set[str] = field(default_factory=set)  # origins with URLs left
-    left_a_seed_site: bool = False  # one that had been giving pages in this run
+    left_seed_sites: set[str] = field(default_factory=set)  # those of them that had been giving pages in this run
 
     def merged(self, other: "LossReport") -> "LossReport":
         """As one run's, for several workers."""
@@ -38,18 +39,19 @@ class LossReport:
             self.truncated or other.truncated,
             self.full_domains | other.full_domains,
             self.given_up | other.given_up,
-            self.left_a_seed_site or other.left_a_seed_site,
+            self.left_seed_sites | other.left_seed_sites,
         )
 
     def fails_the_run(self, counts: Counter[str]) -> bool:
         """Whether the exit status is 1. A page that a site refuses is a result, and does not count."""
-        return bool(counts["undelivered"] or counts["not_uploaded"] or self.left_a_seed_site)
+        return bool(counts["undelivered"] or counts["not_uploaded"] or self.left_seed_sites)
 
 
 class Losses:
     """Counts each loss in the tallies, and keeps the latest example of each kind."""
 
-    def __init__(self, outbox: Outbox) -> None:
+    def __init__(self, outbox: Outbox, *, continuous: bool = False) -> None:
+        self._continuous = continuous
         self._outbox = outbox
         self.report = LossReport()
         self._warnings = 0
@@ -93,4 +95,11 @@ class Losses:
     def left_behind(self, origin: str, *, was_working_seed: bool) -> None:
         if len(self.report.given_up) < _MAX_NAMED:
             self.report.given_up.add(origin)
-        self.report.left_a_seed_site |= was_working_seed
+        if was_working_seed and len(self.report.left_seed_sites) < _MAX_NAMED:
+            self.report.left_seed_sites.add(origin)
+
+    def fetched(self, url: str) -> None:
+        """A continuous crawl comes back to the sites that it gave up, and to the URLs that it left there."""
+        if self._continuous and self.report.given_up:
+            self.report.given_up.discard(origin_of(url))
+            self.report.left_seed_sites.discard(origin_of(url))
