@@ -21,7 +21,7 @@ _SCRAPY_REDIS = {
     "DUPEFILTER_CLASS": "scrapy_redis.dupefilter.RFPDupeFilter",
 }
 _OURS = crawler_command("crawl", "web", "-a", "seeds=seeds.txt", "-o", "pages.jsonl", **NO_DELAYS)
-_ON_SCRAPY = ["stock", "sqlite", "redis", "scrapy-redis"]
+_ON_SCRAPY = ["stock", "addon", "sqlite", "redis", "scrapy-redis"]
 _WGET_ERROR_REPLY = 8  # for the missing robots.txt
 
 
@@ -30,6 +30,7 @@ def commands(web: GeneratedWeb) -> dict[str, list[str] | None]:
     wget = ["wget2", "-q", "--recursive", "--level=0", "--span-hosts", "--input-file=seeds.txt", "-P", "files"]
     return {
         "stock": _STOCK,
+        "addon": _STOCK + setting_flags({"ADDONS": '{"crawler.Addon": 0}', "CONCURRENT_REQUESTS": 16, **NO_DELAYS}),
         "sqlite": _OURS,
         "redis": _OURS if has_redis else None,
         "scrapy-redis": _STOCK + setting_flags(_SCRAPY_REDIS) if has_redis else None,

@@ -144,7 +144,7 @@ class RedisStartUrls:
                 shown = printable(split_credentials(entry.decode(errors="replace"))[0][:200])
                 logger.warning("Skipping the entry %r of %s: %s", shown, self._key, _describe(error))
                 self._crawler.stats.inc_value("start_urls/invalid")
-        await self._frontier.add_seeds(seeds, force=True, in_order=True)
+        await self._frontier.seeds.add(seeds, force=True, head_start=self._frontier.intake.next_head_start)
         await self._frontier.stored()
         while True:
             try:

@@ -7,8 +7,7 @@ import os
 import secrets
 import socket
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable
-from itertools import islice
+from collections.abc import Awaitable, Callable
 from time import monotonic
 from typing import TypeVar, cast
 
@@ -18,13 +17,13 @@ from scrapy.http import Response
 
 from crawler.config import Config
 from crawler.console import counted, say
-from crawler.content.urls import origin_of, split_credentials
 from crawler.errors import CrawlError, StoreUnavailable
 from crawler.frontier.commit.committer import Committer
 from crawler.frontier.commit.follower import Follower
 from crawler.frontier.commit.outcome import Failed, Outcome, Report, Retry
 from crawler.frontier.commit.output import Output
 from crawler.frontier.commit.revisits import Revisits
+from crawler.frontier.commit.seeder import Seeder
 from crawler.frontier.commit.sync import Sync
 from crawler.frontier.joining import Plan, join, leave
 from crawler.frontier.queue.intake import Intake
@@ -32,14 +31,13 @@ from crawler.frontier.queue.links import Links
 from crawler.frontier.queue.picker import Picker
 from crawler.frontier.queue.ranking import Ranking
 from crawler.frontier.queue.robots_fetcher import RobotsFetcher
-from crawler.frontier.queue.seeding import seed_batch
 from crawler.frontier.sites.failures import describe
 from crawler.frontier.sites.gate import Gate
 from crawler.frontier.sites.handover import Handover
 from crawler.frontier.sites.leases import Leases
 from crawler.frontier.sites.site import Fetch, Site
 from crawler.frontier.state.clock import RunClock
-from crawler.frontier.state.control import EPOCH, Control, unread_seeds_key
+from crawler.frontier.state.control import EPOCH, Control
 from crawler.frontier.state.losses import Losses
 from crawler.frontier.state.outbox import Outbox
 from crawler.frontier.state.tasks import BackgroundTasks
@@ -56,7 +54,6 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _GRACE_SECONDS = 1.5  # for fetches that are running when the crawl is stopped
-_SEEDS_PER_BATCH = 5_000
 _TOTALS_SECONDS = 5.0
 _BYTES_A_LINK = 300
 
@@ -69,8 +66,6 @@ class Frontier:
         self.config = Config.from_settings(crawler.settings)
         self.plan = Plan()
         self.fetches: dict[Request, Fetch] = {}  # those that are being visited
-        self.credentials: dict[str, str] = {}  # by origin, from seeds; never stored
-        self.owns_seed: Callable[[str], bool] | None = None
         self.counts: Counter[str] = Counter()  # this run's tallies
         self.before: Totals | None = None  # the crawl as this run found it, and as it left it
         self.after: Totals | None = None
@@ -99,6 +94,7 @@ class Frontier:
         self.sync = Sync(
             config, control, self.sites, self.leases, self.gate, outbox, self.output, clock, self.thread, worker
         )
+        self.seeds = Seeder(config, control, self.sites, outbox, self.sync, self.thread)
         self.robots = RobotsFetcher(config, control, self.gate, self.links, clock, self.losses, self.download)
         self._revisits = Revisits(config, outbox, clock)
         self._ranking = Ranking(control, outbox, self.sites, self.thread)
@@ -198,30 +194,6 @@ class Frontier:
         others = "; `scrapy export` writes them all" if self.config.warc_enabled and self.is_web else ""
         feed = f" The feed gets only this run's pages{others}." if self._crawler.settings["FEEDS"] else ""
         return f"Resuming {self.config.crawl_name!r}: {counted(done, 'URL')} fetched, {queued:,} queued.{feed}"
-
-    async def add_seeds(self, urls: Iterable[str], *, force: bool = False, in_order: bool = False) -> None:
-        """Returns once the store has them all."""
-        remaining = iter(urls)
-        while chunk := list(islice(remaining, _SEEDS_PER_BATCH)):
-            for url, login in map(split_credentials, chunk):
-                if login:
-                    self.credentials[origin_of(url)] = login
-            batch = seed_batch(chunk, self.config, self.control, force=force, owns=self.owns_seed)
-            for name, entries in batch.appends.items():
-                self.outbox.appends[name] += entries
-            for host, links in batch.links.items():
-                for link in links:
-                    link.score += self.intake.next_head_start() if in_order else 0.0
-                    self.outbox.add(host, link)
-                if site := self.sites.get(host):
-                    site.queue.stale = True
-            await self.stored()
-
-    async def finish_seeds(self) -> None:
-        """The plan's file of seeds has been read to its end."""
-        if name := self.plan.seed_file:
-            with contextlib.suppress(StoreUnavailable):  # the crawl then only asks for the file once more
-                await self.call_store(lambda store: store.set_meta({unread_seeds_key(name): None}))
 
     def add_request(self, request: Request, page: Fetch | None, *, force: bool = False) -> bool:
         """`page` is the one that yielded it. False for a request that is known to be a duplicate."""

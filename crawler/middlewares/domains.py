@@ -32,10 +32,10 @@ class DomainSettingsMiddleware:
         if url is None:
             return
         config = fetch.site.config if fetch else self._sites.of(host_of(url))
-        if config is default and not (self._frontier.credentials or config.proxy):
+        if config is default and not (self._frontier.seeds.credentials or config.proxy):
             return
         headers: dict[str, Any] = dict(config.headers)
-        if login := self._frontier.credentials.get(origin_of(url)):
+        if login := self._frontier.seeds.credentials.get(origin_of(url)):
             user, _, password = login.partition(":")
             headers["Authorization"] = basic_auth_header(user, password, "utf-8")
         if config.cookies:

@@ -60,8 +60,8 @@ class WebCrawl:
 
     async def add_seeds(self, urls: Iterable[str]) -> None:
         try:
-            await self._frontier.add_seeds(urls)
-            await self._frontier.finish_seeds()
+            await self._frontier.seeds.add(urls)
+            await self._frontier.seeds.finish(self._frontier.plan.seed_file)
         except CrawlError as error:
             self._frontier.fail(error)
 

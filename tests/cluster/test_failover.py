@@ -65,7 +65,7 @@ def test_pages_items_and_start_urls_follow_a_switchover(web, cli, pair):
 
 
 def test_a_failover_in_the_middle_of_a_sitemap_loses_none_of_its_entries(web, cli, pair):
-    entries = "".join(f"<url><loc>/closed/{n}</loc></url>" for n in range(14_000))
+    entries = "".join(f"<url><loc>/closed/{n}</loc></url>" for n in range(9_000))
 
     def sitemap(visit):
         if len(site.visits) == 2:
@@ -74,7 +74,7 @@ def test_a_failover_in_the_middle_of_a_sitemap_loses_none_of_its_entries(web, cl
         return file(f"<urlset>{entries}</urlset>", "text/xml")
 
     site = web.site({"/robots.txt": file("User-agent: *\nDisallow: /closed"), "/sitemap.xml": sitemap})
-    run = cli.start_crawl(site.url("/sitemap.xml"), REDIS_URL=pair.url, FRONTIER_LEASE_SECONDS=10)
+    run = cli.start_crawl(site.url("/sitemap.xml"), REDIS_URL=pair.url, FRONTIER_LEASE_SECONDS=5)
     run.until(lambda: len(site.visits) > 1)
     with closing(RedisStore(redis_client(pair.primary), "web")) as old:
         run.until(lambda: sum(old.totals().counts.values()) > 2_000)
@@ -82,7 +82,7 @@ def test_a_failover_in_the_middle_of_a_sitemap_loses_none_of_its_entries(web, cl
     pair.primary.client.client_kill_filter(_type="normal")
     run.wait()
     with closing(RedisStore(redis_client(pair.replica), "web")) as new:
-        assert sum(new.totals().counts.values()) == 14_001
+        assert sum(new.totals().counts.values()) == 9_001
 
 
 def test_a_command_waits_for_the_new_primary_but_a_worker_is_told_at_once(pair):

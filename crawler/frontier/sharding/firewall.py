@@ -22,7 +22,7 @@ class Firewall:
     def __init__(self, frontier: Frontier, shard: Shard) -> None:
         self._frontier, self._shard = frontier, shard
         self._recent: set[int] = set()
-        frontier.owns_seed, frontier.links.divert, frontier.picker.disown = self._owns_seed, self._divert, self._disown
+        frontier.seeds.owns, frontier.links.divert, frontier.picker.disown = self._owns_seed, self._divert, self._disown
         frontier.gate.rate_divisor = shard.rate_divisor
 
     async def run(self) -> None:
