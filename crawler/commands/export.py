@@ -98,6 +98,7 @@ class Command(CrawlCommand):
         crawler = Crawler(Spider, self.settings)
         settings = crawler.settings
         crawler.spider, crawler.stats = Spider("web", **arguments), StatsCollector(crawler)
+        vars(crawler.spider)["guards_feeds"] = True  # its values are written as those of `web`
         crawler.spider.crawler = crawler
         Addon(crawler).update_settings(settings)
         # The project's own feeds are the crawl's, and an export must not add to them.

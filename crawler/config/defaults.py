@@ -17,6 +17,7 @@ OUR_SETTINGS: dict[str, Any] = {
     "CRAWL_BOOST": None,
     "DOMAIN_SETTINGS": None,
     "DOMAIN_PAGE_BUDGET": 1_000_000,
+    "FEED_FORMULA_GUARD": None,  # on for `web` and `fields`
     "FRONTIER_LEASE_SECONDS": 30,
     "POLITENESS_LATENCY_FACTOR": 10,
     "POLITENESS_MAX_DELAY": 30,

@@ -1,4 +1,7 @@
-"""Replacements for Scrapy's JSON Lines, CSV and XML exporters that cope with any crawled text."""
+"""Replacements for Scrapy's JSON Lines, CSV and XML exporters that cope with any crawled text.
+
+For `web` and `fields` they make values safe to read. Any other spider's are written as Scrapy writes them (`as_stock`).
+"""
 
 import codecs
 import csv
@@ -8,13 +11,15 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from io import BufferedWriter, BytesIO
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 from itemadapter import ItemAdapter, is_item
+from scrapy.crawler import Crawler
 from scrapy.exporters import CsvItemExporter, JsonLinesItemExporter, XmlItemExporter
 from scrapy.utils.serialize import ScrapyJSONEncoder
 
+from crawler.config.values import checked, flag
 from crawler.feeds.storage import LineFile
 
 logger = logging.getLogger(__name__)
@@ -28,13 +33,17 @@ _LETTERS = "A-Za-z_À-ÖØ-öø-ıΑ-ΡΣ-ώА-яぁ-ゔァ-ヺ一-龥가-힣"
 _XML_NAME = re.compile(f"[{_LETTERS}][{_LETTERS}0-9.-]*")
 
 
+def _is_for_own_spider(crawler: Crawler) -> bool:
+    return bool(getattr(crawler.spider or crawler.spidercls, "guards_feeds", False))
+
+
 class JsonLinesExporter(JsonLinesItemExporter):
     """Encodes plain values with msgspec, and leaves all others to Scrapy's encoder."""
 
-    def __init__(self, file: BytesIO, **kwargs: Any) -> None:
+    def __init__(self, file: BytesIO, *, as_stock: bool = False, **kwargs: Any) -> None:
         super().__init__(file, **kwargs)
         self._is_utf8 = codecs.lookup(self.encoding or "utf-8").name == "utf-8"
-        self._may_use_msgspec = self._is_utf8 and self._kwargs.keys() == {"ensure_ascii"}
+        self._may_use_msgspec = not as_stock and self._is_utf8 and self._kwargs.keys() == {"ensure_ascii"}
         self._takes_dicts_whole = (
             self.fields_to_export is None and type(self).serialize_field is JsonLinesItemExporter.serialize_field
         )
@@ -43,6 +52,10 @@ class JsonLinesExporter(JsonLinesItemExporter):
         self._text_encoder = codecs.getincrementalencoder(self.encoding or "utf-8")()
         if isinstance(file, LineFile) and file.tell():
             self._text_encoder.setstate(0)  # The file already has its byte order mark.
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, file: BytesIO, **kwargs: Any) -> Self:
+        return cls(file, as_stock=not _is_for_own_spider(crawler), **kwargs)
 
     def export_item(self, item: Any) -> None:
         fields = item if self._takes_dicts_whole and type(item) is dict else dict(self.get_serialized_fields(item))
@@ -87,14 +100,21 @@ class CsvExporter(CsvItemExporter):
     Text that would run as a formula gets a leading apostrophe, and nested values become JSON.
     """
 
-    def __init__(self, file: BytesIO, **kwargs: Any) -> None:
-        self._joins_lists = "join_multivalued" in kwargs
+    def __init__(self, file: BytesIO, *, as_stock: bool = False, guards_formulas: bool = True, **kwargs: Any) -> None:
+        self._as_stock, self._guards_formulas = as_stock, guards_formulas
+        self._joins_lists = as_stock or "join_multivalued" in kwargs
         replaces_unasked = "errors" not in kwargs
         kwargs.setdefault("errors", "replace")
         super().__init__(file, **kwargs)
         self._watches_encoding = replaces_unasked and not codecs.lookup(self.encoding or "utf-8").name.startswith("utf")
         self._file: object = file
         self._json = ScrapyJSONEncoder(ensure_ascii=False)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, file: BytesIO, **kwargs: Any) -> Self:
+        is_own, chosen = _is_for_own_spider(crawler), crawler.settings["FEED_FORMULA_GUARD"]
+        guards = is_own if chosen is None else checked("FEED_FORMULA_GUARD", chosen, flag)
+        return cls(file, as_stock=not is_own, guards_formulas=guards, **kwargs)
 
     def _join_if_needed(self, value: Any) -> Any:
         return super()._join_if_needed(value) if self._joins_lists else value
@@ -107,7 +127,11 @@ class CsvExporter(CsvItemExporter):
             return value
         if isinstance(value, bytes):
             text = value.decode(self.encoding or "utf-8", "replace")
-        elif not isinstance(value, str) and (isinstance(value, list | tuple | set) or is_item(value)):
+        elif self._as_stock and not (self._guards_formulas or self._watches_encoding):
+            return value
+        elif not (self._as_stock or isinstance(value, str)) and (
+            isinstance(value, list | tuple | set) or is_item(value)
+        ):
             try:
                 text = self._json.encode(value)
             except TypeError:
@@ -116,7 +140,8 @@ class CsvExporter(CsvItemExporter):
             text = str(value)
         if self._watches_encoding:
             self._check_encodes(text)
-        return "'" + text if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+        is_formula = self._guards_formulas and _FORMULA.match(text) and not _NUMBER.fullmatch(text)
+        return "'" + text if is_formula else text
 
     def _check_encodes(self, text: str) -> None:
         try:
@@ -163,6 +188,14 @@ class XmlExporter(XmlItemExporter):
     None is an empty element, and a key that is no XML name becomes `<field name="...">`.
     """
 
+    def __init__(self, file: BytesIO, *, as_stock: bool = False, **kwargs: Any) -> None:
+        super().__init__(file, **kwargs)
+        self._as_stock = as_stock
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, file: BytesIO, **kwargs: Any) -> Self:
+        return cls(file, as_stock=not _is_for_own_spider(crawler), **kwargs)
+
     def start_exporting(self) -> None:
         if not self._reopen_document():
             super().start_exporting()
@@ -183,6 +216,9 @@ class XmlExporter(XmlItemExporter):
         return True
 
     def _export_xml_field(self, name: Any, serialized_value: Any, depth: int) -> None:
+        if self._as_stock:
+            super()._export_xml_field(name, serialized_value, depth)
+            return
         tag, attributes = str(name), {}
         if not _XML_NAME.fullmatch(tag) or not self._can_encode(tag):
             tag, attributes = "field", {"name": _xml_text(name)}

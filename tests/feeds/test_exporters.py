@@ -4,15 +4,20 @@ import datetime
 import decimal
 import io
 import json
+from functools import partial
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
 import scrapy
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scrapy.exporters import JsonLinesItemExporter
+from scrapy.exporters import CsvItemExporter, JsonLinesItemExporter, XmlItemExporter
+from scrapy.settings import Settings
 
 from crawler.feeds.exporters import CsvExporter, JsonLinesExporter, XmlExporter
+from crawler.spiders.fields import FieldsSpider
+from crawler.spiders.web import WebSpider
 
 TEXT = st.text(st.characters(exclude_categories=()), max_size=8)
 VALUES = st.recursive(
@@ -124,3 +129,40 @@ def test_xml_of_awkward_values():
         '<item><a></a><field name="og:title">&lt;\ufffd</field>'
         '<c><value><field name="1">2</field></value></c></item></items>'.encode()
     )
+
+
+SHOP = {"phone": "+1 555 0100", "handle": "@shop", "sizes": ["S", "M"]}
+
+
+def built_for(spider_class, exporter_class, **settings):
+    crawler = SimpleNamespace(spider=None, spidercls=spider_class, settings=Settings(settings))
+    return partial(exporter_class.from_crawler, crawler)
+
+
+@pytest.mark.parametrize("options", [{}, {"encoding": "utf-8", "indent": 2}, {"encoding": "latin-1"}])
+@pytest.mark.parametrize(
+    ("ours", "stock"),
+    [(CsvExporter, CsvItemExporter), (JsonLinesExporter, JsonLinesItemExporter), (XmlExporter, XmlItemExporter)],
+)
+def test_an_ordinary_spider_gets_the_bytes_that_scrapy_writes(ours, stock, options):
+    odd = {"og:title": "=é\x0b", "none": None, "numbers": (1, 1e22), "in": {"a": [Point(1)]}, "item": Product(price=1)}
+    for item in SHOP, odd, {"price": decimal.Decimal("-1.10")}, Product(price=[1]):
+        assert export(built_for(scrapy.Spider, ours), item, **options) == export(stock, item, **options)
+
+
+@pytest.mark.parametrize(
+    ("spider_class", "settings", "row"),
+    [
+        (scrapy.Spider, {"FEED_FORMULA_GUARD": "true"}, """'+1 555 0100,'@shop,"S,M\""""),
+        (WebSpider, {}, """'+1 555 0100,'@shop,"[""S"", ""M""]\""""),
+        (FieldsSpider, {}, """'+1 555 0100,'@shop,"[""S"", ""M""]\""""),
+        (WebSpider, {"FEED_FORMULA_GUARD": False}, """+1 555 0100,@shop,"[""S"", ""M""]\""""),
+    ],
+)
+def test_who_gets_the_formula_guard(spider_class, settings, row):
+    assert export(built_for(spider_class, CsvExporter, **settings), SHOP).decode().splitlines()[1] == row
+
+
+def test_an_ordinary_spider_hears_of_dropped_columns(caplog):
+    export(built_for(scrapy.Spider, CsvExporter), {"a": 1}, {"a": 1, "b": 2})
+    assert "dropped fields ['b']" in caplog.text
