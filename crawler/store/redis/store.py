@@ -17,6 +17,7 @@ from crawler.store.redis import upkeep, wire
 from crawler.store.redis.calls import Argument, Call, Caller, command, script
 from crawler.store.redis.failures import Client, address, options_of
 from crawler.store.redis.keys import SIZE_PER_QUEUED, HashSlots
+from crawler.store.redis.old_keys import OldKeys
 from crawler.store.redis.plan import chunks, new_revision
 from crawler.store.redis.pushes import Pushes
 from crawler.store.redis.start_urls import StartUrls
@@ -195,6 +196,9 @@ class RedisStore:
 
     def start_urls(self, key: str, lease_seconds: float) -> StartUrls:
         return StartUrls(self._caller, key, lease_seconds)
+
+    def old_keys(self, seen_key: str, queue_key: str) -> OldKeys:
+        return OldKeys(self._caller, seen_key, queue_key)
 
     def is_reached_by(self, client: Client) -> bool:
         return address(options_of(client)) in {address(options_of(server)) for server in self._caller.servers()}

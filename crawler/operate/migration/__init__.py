@@ -1,0 +1,1 @@
+"""Bringing a scrapy-redis crawl over."""
