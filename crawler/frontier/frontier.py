@@ -26,6 +26,7 @@ from crawler.frontier.commit.revisits import Revisits
 from crawler.frontier.commit.seeder import Seeder
 from crawler.frontier.commit.sync import Sync
 from crawler.frontier.joining import Plan, join, leave
+from crawler.frontier.queue.imported_seen import ImportedSeen
 from crawler.frontier.queue.intake import Intake
 from crawler.frontier.queue.links import Links
 from crawler.frontier.queue.picker import Picker
@@ -73,6 +74,7 @@ class Frontier:
         self.before_close: list[Callable[[], Awaitable[None]]] = []  # while the store can still be used
         self.is_open = False
         self.greets = True  # says how it found the crawl
+        self._imported: ImportedSeen | None = None
         self._totals_read_at = 0.0
         self._chores = BackgroundTasks()
         self._assemble(self.config, Network.of(crawler))
@@ -183,6 +185,7 @@ class Frontier:
         for warning in store.warnings():
             logger.warning("%s", warning)
         self.before, messages = join(store, self.config, self.plan, self.control, self.sync.worker)
+        self._imported = ImportedSeen.load(store, self.control.meta)
         self.clock.start(store.now())
         self._revisits.use_totals(store.tallies())
         self.output.crawl_id = self.control.meta.get(EPOCH, "")
@@ -197,6 +200,8 @@ class Frontier:
 
     def add_request(self, request: Request, page: Fetch | None, *, force: bool = False) -> bool:
         """`page` is the one that yielded it. False for a request that is known to be a duplicate."""
+        if self._imported and not force and self._imported.has(request):
+            return False
         is_new = self.intake.add(request, page, force=force)
         if is_new and not self.gate.downloads:
             self.sync.hurry()
