@@ -16,13 +16,14 @@ _CHANGED_DEFAULTS = (
 _NEVER_READ = (
     *("SCHEDULER_PRIORITY_QUEUE", "SCHEDULER_DISK_QUEUE", "SCHEDULER_START_MEMORY_QUEUE", "SCHEDULER_START_DISK_QUEUE"),
     *("SCHEDULER_QUEUE_CLASS", "SCHEDULER_SERIALIZER", "SCHEDULER_DEBUG", "ROBOTSTXT_PARSER"),
-    *("CONCURRENT_REQUESTS_PER_IP", "RANDOMIZE_DOWNLOAD_DELAY"),
+    "RANDOMIZE_DOWNLOAD_DELAY",
 )
 # Another download handler may read these.
 _NOT_READ_BY_OUR_HANDLER = (
     *("DOWNLOADER_CLIENTCONTEXTFACTORY", "DOWNLOADER_CLIENT_TLS_METHOD", "DOWNLOADER_CLIENT_TLS_VERBOSE_LOGGING"),
     *("DNS_RESOLVER", "TWISTED_DNS_RESOLVER", "DNS_TIMEOUT", "DNSCACHE_ENABLED", "DNSCACHE_SIZE"),
 )
+_OVERRULED = "_CRAWLER_OVERRULED"  # the project's own components that the add-on replaces, noted before it does
 _FIFO, _LIFO = "scrapy.squeues.FifoMemoryQueue", "scrapy.squeues.LifoMemoryQueue"
 _STORE_FILTERS = ("scrapy.dupefilters.RFPDupeFilter", "scrapy_redis.dupefilter.RFPDupeFilter")
 
@@ -42,10 +43,17 @@ def use_ordinary_defaults(settings: BaseSettings) -> None:
     if throttled or sites.default.concurrent_requests_per_domain > 1:
         defaults |= {"DOWNLOAD_DELAY": 0, "POLITENESS_LATENCY_FACTOR": 0}
     widest = max(site.concurrent_requests_per_domain for site in sites.all())
-    if _is_chosen(settings, "CONCURRENT_REQUESTS"):
+    if per_address := settings.getint("CONCURRENT_REQUESTS_PER_IP"):
+        defaults["CONCURRENT_REQUESTS_PER_ADDRESS"] = per_address
+    elif _is_chosen(settings, "CONCURRENT_REQUESTS"):
         defaults["CONCURRENT_REQUESTS_PER_ADDRESS"] = settings.getint("CONCURRENT_REQUESTS") or max(widest, 256)
     elif widest > 1:
         defaults["CONCURRENT_REQUESTS_PER_ADDRESS"] = max(widest, default_settings.CONCURRENT_REQUESTS)
+    defaults[_OVERRULED] = [
+        name
+        for name in ("SCHEDULER", "DOWNLOADER")
+        if _is_chosen(settings, name) and not _path_of(settings[name]).startswith(("crawler.", "scrapy_redis."))
+    ]
     settings.setdict(defaults, "addon")
 
 
@@ -69,7 +77,7 @@ def differences(settings: BaseSettings, *, uses_our_handler: bool) -> str:
     unread = [*_NEVER_READ, *(_NOT_READ_BY_OUR_HANDLER if uses_our_handler else ())]
     if _path_of(settings["SCHEDULER_MEMORY_QUEUE"]) not in (_FIFO, _LIFO):
         unread.append("SCHEDULER_MEMORY_QUEUE")
-    idle = [name for name in unread if _is_chosen(settings, name)]
+    idle = settings.getlist(_OVERRULED) + [name for name in unread if _is_chosen(settings, name)]
     refused = [f"{scheme}:" for scheme, handler in settings["DOWNLOAD_HANDLERS"].items() if handler is None]
     sentences = [f"With crawler.Addon, these settings have no effect: {', '.join(idle)}."] if idle else []
     sentences += [f"Unlike stock Scrapy, crawler.Addon runs with {', '.join(changed)}."] if changed else []

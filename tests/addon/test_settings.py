@@ -49,6 +49,7 @@ def test_their_settings_win_except_for_the_replaced_components():
             (3, 0, 2, 2),
         ),
         ({"CONCURRENT_REQUESTS": 24}, (1, 10, 1, 24)),
+        ({"CONCURRENT_REQUESTS": 24, "CONCURRENT_REQUESTS_PER_IP": 2}, (1, 10, 1, 2)),
         ({"AUTOTHROTTLE_ENABLED": True}, (0, 0, 8, 16)),
     ],
 )
@@ -64,6 +65,7 @@ def test_one_paragraph_names_changed_defaults_and_settings_with_no_effect():
     assert "no effect: SCHEDULER_PRIORITY_QUEUE, DOWNLOADER_CLIENTCONTEXTFACTORY." in said
     assert "DOWNLOAD_TIMEOUT=30" in said and "DOWNLOAD_DELAY" not in said and "file:" in said
     assert "CONTEXTFACTORY" not in differences(settings, uses_our_handler=False)
+    assert "no effect: SCHEDULER." in differences(with_addon(SCHEDULER="a.D"), uses_our_handler=True)
     assert "no effect" not in differences(with_addon(), uses_our_handler=True)
 
 
