@@ -18,8 +18,9 @@ from crawler.config.defaults import REDIS_SETTINGS, apply_defaults, force
 from crawler.config.misspelled_settings import misspelled_settings
 from crawler.config.ordinary import is_ordinary, use_ordinary_defaults
 from crawler.config.sentinels import Sentinels, read_sentinels
-from crawler.console import show_errors_plainly
+from crawler.console import say, show_errors_plainly
 from crawler.errors import InputError
+from crawler.frontier.jobs import place_job
 from crawler.policy.shards import shard_crawl_name
 
 logger = logging.getLogger(__name__)
@@ -75,6 +76,7 @@ class Addon:
     def __init__(self, crawler: Crawler) -> None:
         show_errors_plainly()
         self._spider = crawler.spider
+        self._arguments = _spider_arguments(crawler)
         self._spider_name = (crawler.spider or crawler.spidercls).name
         # To another spider, an attribute of this name means something else.
         self._shard = getattr(crawler.spider, "shard", None) if hasattr(crawler.spider, "prepare_frontier") else None
@@ -91,6 +93,7 @@ class Addon:
     def update_settings(self, settings: Settings) -> None:
         if settings["TWISTED_REACTOR"] != _ASYNCIO_REACTOR:
             _use_asyncio_reactor(settings)
+        is_named = bool(settings["CRAWL_NAME"])
         apply_defaults(settings, self._spider_name)
         Config.from_settings(settings)
         if is_ordinary(self._spider):
@@ -123,8 +126,35 @@ class Addon:
         callers = {frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None)}
         if callers & _TRIAL_COMMANDS:
             _use_scratch_crawl(settings)
+        elif not is_named:
+            self._name_job(settings)
         if "scrapy.commands.shell" in callers:  # every URL is typed by the user
             settings["DOWNLOAD_HANDLERS"].set("file", settings["DOWNLOAD_HANDLERS_BASE"]["file"], "addon")
+
+    def _name_job(self, settings: Settings) -> None:
+        """The arguments of `web` and `fields` steer one crawl, and on Redis the name alone joins workers."""
+        is_ours = any(each.__module__.startswith("crawler.spiders.") for each in type(self._spider).__mro__)
+        if self._spider is None or is_ours:
+            return
+        config = Config.from_settings(settings)
+        if config.uses_redis:
+            return
+        placement = place_job(config, self._spider, self._arguments, settings["JOBDIR"])
+        force(settings, "CRAWL_NAME", placement.name)
+        if placement.starts_over:
+            force(settings, "SCHEDULER_FLUSH_ON_START", True)
+        if placement.note:
+            say(settings, placement.note)
+
+
+def _spider_arguments(crawler: Crawler) -> dict[str, object]:
+    """As they were given, since a spider need not keep them. Only the call that is starting the crawl has them."""
+    for frame, _ in traceback.walk_stack(None):
+        if frame.f_code.co_name in ("crawl", "crawl_async") and frame.f_locals.get("self") is crawler:
+            positional = {str(number): value for number, value in enumerate(frame.f_locals.get("args", ()), 1)}
+            return positional | dict(frame.f_locals.get("kwargs", {}))
+    attributes = vars(crawler.spider) if crawler.spider else {}
+    return {name: value for name, value in attributes.items() if isinstance(value, str) and name != "name"}
 
 
 def _use_scratch_crawl(settings: Settings) -> None:

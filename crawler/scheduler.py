@@ -3,7 +3,6 @@
 import contextlib
 import logging
 from typing import Self
-from zlib import crc32
 
 from scrapy import Request, Spider, signals
 from scrapy.core.scheduler import BaseScheduler
@@ -23,7 +22,9 @@ from crawler.errors import CrawlError, InputError
 from crawler.feeds.checks import can_run_again, check_appending, check_feeds, claim_feeds, configured_feeds
 from crawler.feeds.claims import Claims
 from crawler.feeds.flush import FeedFlusher
+from crawler.feeds.resuming import feed_keys, keep_earlier_items
 from crawler.frontier.frontier import Frontier
+from crawler.frontier.jobs import attribute_hashes, has_own_folder
 from crawler.frontier.queue.intake import WAS_QUEUED
 from crawler.frontier.queue.requests import Unreadable, load_request
 from crawler.frontier.sites.site import Fetch
@@ -63,6 +64,7 @@ class Scheduler(BaseScheduler):
         try:
             self._prepare(spider)
             await self._frontier.open(spider)
+            keep_earlier_items(self._crawler, self._frontier.plan.earlier_feeds)
         except CrawlError:
             # Or the engine would close what it has yet to open, with a traceback for each part.
             self._crawler.engine.spider = None
@@ -91,8 +93,8 @@ class Scheduler(BaseScheduler):
         frontier.plan.anew_if_finished = not _persists_by_choice(self._crawler)
         if prepare := getattr(spider, "prepare_frontier", None):
             prepare(frontier)
-        else:
-            frontier.plan.arguments = _argument_hashes(spider)
+        elif not has_own_folder(frontier.config):
+            frontier.plan.arguments = attribute_hashes(spider)
         if is_ordinary(spider):
             frontier.plan.is_ordinary, frontier.plan.default_order = True, stock_order(self._crawler.settings)
             frontier.robots.request_of = self._request_waiting_for_robots
@@ -110,9 +112,13 @@ class Scheduler(BaseScheduler):
         files = check_feeds(crawler, configured_feeds(crawler.settings) | output.later_feeds)
         claim_feeds(crawler, configured_feeds(crawler.settings), output.later_feeds)
         # Other projects' spiders add to a JSON or XML feed, as they do in Scrapy.
-        if getattr(spider, "guards_feeds", False):
+        is_ours = getattr(spider, "guards_feeds", False)
+        if is_ours:
             check_appending(files)
-        if not can_run_again(files):
+        else:
+            self._frontier.plan.feeds = feed_keys(crawler, configured_feeds(crawler.settings))
+            self._frontier.plan.later_feeds = feed_keys(crawler, output.later_feeds)
+        if not can_run_again(files, keeps_earlier_items=not is_ours):
             output.rerun += " with a new name for the feed"
 
     def close(self, reason: str) -> Deferred[None]:
@@ -208,11 +214,3 @@ def _persists_by_choice(crawler: Crawler) -> bool:
     """scrapy-redis's users expect seen URLs to outlast a run if they say so, and a RedisSpider is never finished."""
     chosen = (crawler.settings.getpriority("SCHEDULER_PERSIST") or 0) > SETTINGS_PRIORITIES["addon"]
     return chosen or hasattr(crawler.spider, "redis_key")
-
-
-def _argument_hashes(spider: Spider) -> dict[str, int]:
-    """Scrapy keeps arguments only as attributes. The hashes are too short to give a password away."""
-    given = {name: value for name, value in vars(spider).items() if isinstance(value, str) and name[:1] != "_"}
-    if isinstance(urls := getattr(spider, "start_urls", None), list):
-        given["start_urls"] = " ".join(sorted(map(str, urls)))
-    return {name: crc32(ascii(value).encode()) & 0xFFF for name, value in given.items()}

@@ -36,6 +36,7 @@ class Command(CrawlCommand):
     summary = "Write the latest version of every page from the archive to a feed"
     usage = "-o FILE [FOLDER ...]"
     example = "scrapy export -O changes.jsonl --since 1d -a include=markdown"
+    own_arguments = ("include", "extract")
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)

@@ -20,6 +20,7 @@ class Command(CrawlCommand):
     summary = "Switch a crawl to another order on all its workers, and rescore its queue"
     usage = "NAME [FOLDER ...]"
     example = 'scrapy reorder focused -a topic="solar power"'
+    own_arguments = ("topic",)
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         from crawler.policy.order import STRATEGIES

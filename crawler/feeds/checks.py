@@ -19,7 +19,7 @@ from crawler.feeds.claims import Claim, Claims, FeedInUse
 from crawler.feeds.storage import is_in_lines, is_regular
 
 _CREDENTIALS = re.compile(r"(?<=://).*@")
-_TIME_PLACEHOLDER = re.compile(r"%\((batch_)?time\)")
+TIME_PLACEHOLDER = re.compile(r"%\((batch_)?time\)")
 _BATCH_PLACEHOLDER = re.compile(r"%\(batch_time\)s|%\(batch_id\)")
 _SHARING = "Runs can share only JSON Lines and CSV, and only with -o."
 _DOCUMENTS = ("json", "xml")
@@ -55,12 +55,12 @@ def check_feeds(crawler: Crawler, feeds: Feeds) -> list[ReusedFile]:
             _check_exporter(crawler, options)
             if options["batch_item_count"] and not _BATCH_PLACEHOLDER.search(uri):
                 raise InputError("a feed in batches needs %(batch_id)d or %(batch_time)s in its name")
-            if path := _local_path(crawler, uri, options):
+            if path := local_path(crawler, uri, options):
                 _check_writable(path)
         except Exception as error:  # Exporters and storages may be anyone's, and raise anything.
             cause = str(error).replace(uri, without_credentials(uri))
             raise InputError(f"Cannot write the feed {without_credentials(uri)}: {cause}") from error
-        if path and is_regular(path) and not _TIME_PLACEHOLDER.search(uri):
+        if path and is_regular(path) and not TIME_PLACEHOLDER.search(uri):
             reused.append(ReusedFile(path, options["format"], bool(options.get("overwrite"))))
     return reused
 
@@ -70,8 +70,8 @@ def claim_feeds(crawler: Crawler, feeds: Feeds, later_feeds: Feeds | None = None
     claims, seen = Claims.of(crawler), set()
     try:
         for uri, options in (feeds | (later_feeds or {})).items():
-            path = _local_path(crawler, uri, options)
-            if not path or not is_regular(path) or _TIME_PLACEHOLDER.search(uri):
+            path = local_path(crawler, uri, options)
+            if not path or not is_regular(path) or TIME_PLACEHOLDER.search(uri):
                 continue
             if options["uri_params"] and "%(" in uri:
                 continue  # its name is known only when it is opened
@@ -96,9 +96,9 @@ def check_appending(files: list[ReusedFile]) -> None:
             )
 
 
-def can_run_again(files: list[ReusedFile]) -> bool:
+def can_run_again(files: list[ReusedFile], *, keeps_earlier_items: bool = False) -> bool:
     """False if a second run would empty a feed, or add to a JSON or XML document."""
-    return not any(file.format in _DOCUMENTS or file.overwrite for file in files)
+    return all(keeps_earlier_items if file.overwrite else file.format not in _DOCUMENTS for file in files)
 
 
 def _component(settings: Settings, setting: str, kind: str, name: str | None) -> Any:
@@ -124,16 +124,16 @@ def _check_exporter(crawler: Crawler, options: dict[str, Any]) -> None:
     )
 
 
-def _local_path(crawler: Crawler, uri: str, options: dict[str, Any]) -> Path | None:
+def local_path(crawler: Crawler, uri: str, options: dict[str, Any]) -> Path | None:
     """The feed's first file, or None if it is not on this machine."""
     storage_class = _component(crawler.settings, "FEED_STORAGES", "scheme", urlparse(uri).scheme)
     storage = build_from_crawler(storage_class, crawler, uri, feed_options=options)
     is_local = isinstance(storage, FileFeedStorage)
-    name = _fill_placeholders(crawler, storage.path if is_local else uri, options)
+    name = fill_placeholders(crawler, storage.path if is_local else uri, options)
     return Path(name) if is_local else None
 
 
-def _fill_placeholders(crawler: Crawler, name: str, options: dict[str, Any]) -> str:
+def fill_placeholders(crawler: Crawler, name: str, options: dict[str, Any]) -> str:
     spider = crawler.spider
     if spider is None:
         return name

@@ -195,8 +195,11 @@ class Frontier:
     def _resuming(self, before: Totals) -> str:
         done, queued = before.counts[Status.FETCHED], before.counts[Status.QUEUED]
         others = "; `scrapy export` writes them all" if self.config.warc_enabled and self.is_web else ""
-        feed = f" The feed gets only this run's pages{others}." if self._crawler.settings["FEEDS"] else ""
-        return f"Resuming {self.config.crawl_name!r}: {counted(done, 'URL')} fetched, {queued:,} queued.{feed}"
+        is_partial = self._crawler.settings["FEEDS"] and not self.plan.earlier_feeds
+        feed = f" The feed gets only this run's pages{others}." if is_partial else ""
+        fresh = "-a fresh=true" if self.is_web else "-s SCHEDULER_FLUSH_ON_START=true"
+        state = f"{counted(done, 'URL')} fetched, {queued:,} queued"
+        return f"Resuming {self.config.crawl_name!r}: {state}.{feed} To start over, add {fresh}."
 
     def add_request(self, request: Request, page: Fetch | None, *, force: bool = False) -> bool:
         """`page` is the one that yielded it. False for a request that is known to be a duplicate."""

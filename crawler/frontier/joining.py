@@ -13,6 +13,7 @@ from crawler.config import Config
 from crawler.content.urls import host_of
 from crawler.errors import CrawlError, InputError
 from crawler.frontier.commit.revisits import INTERVAL_TALLIES
+from crawler.frontier.jobs import ARGUMENTS
 from crawler.frontier.state.control import (
     DEFAULT_ORDER,
     EPOCH,
@@ -34,7 +35,9 @@ from crawler.store.opening import sqlite_path
 _ORDER_SETTING = "order_setting"
 # The values of FINISHED: nothing more is planned, or only the visits that RECRAWL_ENABLED asked for.
 _FOR_GOOD, _UNTIL_REVISITS = "true", "revisits"
-_ARGUMENTS, _OUTPUTS = "arguments", "outputs"
+_OUTPUTS = "outputs"
+_FEEDS = "feeds"  # by key, how many runs have written each
+_MAX_FEED_KEYS = 1000
 # A run that ends for one of these was cut short, even if nothing is queued.
 _INTERRUPTIONS = ("shutdown", "error", "start_error", "memusage_exceeded")
 _SIGN_OF_LIFE_SECONDS = 2.0
@@ -58,6 +61,9 @@ class Plan:
     topic: str | None = None
     arguments: dict[str, int] = field(default_factory=dict)  # another spider's, each as a short hash
     outputs: dict[str, str] = field(default_factory=dict)  # the arguments given that hold for this run only
+    feeds: list[str] = field(default_factory=list)  # the keys of another spider's feeds
+    later_feeds: list[str] = field(default_factory=list)  # and of those of the workers that follow this one
+    earlier_feeds: dict[str, int] = field(default_factory=dict)  # from `join`: the runs before this one, by feed
 
 
 def join(store: Store, config: Config, plan: Plan, control: Control, worker: str) -> tuple[Totals, list[str]]:
@@ -87,6 +93,8 @@ def join(store: Store, config: Config, plan: Plan, control: Control, worker: str
         else:
             control.apply(control.read(store))
             _check_seeds(config, plan, control.scope)
+        if not plan.is_web:
+            changes[_FEEDS] = _note_feeds(store, config, plan, {} if over else meta)
         store.set_meta(changes)
         control.apply(control.read(store))
         store.sync(Batch(Heartbeat(worker, seeding=True), config.frontier_lease_seconds, horizon=store.now()))
@@ -112,6 +120,21 @@ def leave(store: Store, config: Config, plan: Plan, reason: str, *, is_seeding: 
         elif _revisits_are_on(config):
             store.set_meta({FINISHED: _UNTIL_REVISITS})
     return totals
+
+
+def _note_feeds(store: Store, config: Config, plan: Plan, meta: dict[str, str]) -> str:
+    """Sets `plan.earlier_feeds`, and returns what the store is to remember."""
+    counts = store.totals().counts
+    runs: dict[str, int] = {}
+    if _FEEDS in meta:
+        # Each round of revisits has items of its own.
+        is_new_round = _revisits_are_on(config) and not (counts[Status.QUEUED] or plan.only_joins or store.workers())
+        runs = {} if is_new_round else msgspec.json.decode(meta[_FEEDS], type=dict[str, int])
+    elif counts[Status.FETCHED] and (counts[Status.QUEUED] or not _revisits_are_on(config)):
+        runs = dict.fromkeys(plan.feeds + plan.later_feeds, 1)  # release 1.0 kept no record, so any may hold items
+    plan.earlier_feeds = {key: runs.pop(key) for key in plan.feeds if key in runs}
+    runs |= {key: plan.earlier_feeds.get(key, 0) + 1 for key in plan.feeds}
+    return msgspec.json.encode(dict(list(runs.items())[-_MAX_FEED_KEYS:])).decode()
 
 
 def _revisits_are_on(config: Config) -> bool:
@@ -146,9 +169,9 @@ def _options(meta: dict[str, str], config: Config, plan: Plan) -> tuple[dict[str
     changes[SCOPE] = msgspec.json.encode(options).decode()
     if SCOPE in meta and options != stored:
         messages.append("The scope has changed. It applies to links found from now on.")
-    earlier = msgspec.json.decode(meta.get(_ARGUMENTS, "{}"), type=dict[str, int])
+    earlier = msgspec.json.decode(meta.get(ARGUMENTS, "{}"), type=dict[str, int])
     if plan.arguments:
-        changes[_ARGUMENTS] = msgspec.json.encode(plan.arguments).decode()
+        changes[ARGUMENTS] = msgspec.json.encode(plan.arguments).decode()
     if differing := [name for name, value in plan.arguments.items() if earlier.get(name, value) != value]:
         messages.append(
             f"Another run of the crawl {config.crawl_name!r} had a different {', '.join(differing)}, and this run "

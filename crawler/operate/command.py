@@ -13,10 +13,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from scrapy.commands import ScrapyCommand
+from scrapy.settings import SETTINGS_PRIORITIES
 
 from crawler.config import Config
 from crawler.config.defaults import apply_defaults
-from crawler.console import printable
+from crawler.console import listed, printable
 from crawler.errors import CrawlError, InputError
 
 if TYPE_CHECKING:
@@ -32,6 +33,8 @@ class CrawlCommand(ScrapyCommand):
     summary = ""
     usage = ""
     example = ""
+    own_arguments: tuple[str, ...] = ()  # the -a that are for the command, and do not choose a job
+    _arguments: tuple[str, ...] = ()
 
     def syntax(self) -> str:
         return f"[options] {self.usage}".strip()
@@ -42,10 +45,17 @@ class CrawlCommand(ScrapyCommand):
     def long_desc(self) -> str:
         return f"{self.summary}. Example: `{self.example}`. {_EXIT_STATUSES}"
 
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        # First, so that a command's own -a replaces it.
+        purpose = "choose the spider's job that was run with this argument"
+        parser.add_argument("-a", dest="arguments", action="append", default=[], metavar="NAME=VALUE", help=purpose)
+        super().add_options(parser)
+
     @abstractmethod
     def perform(self, args: list[str], opts: argparse.Namespace) -> None: ...
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
+        self._arguments = tuple(getattr(opts, "arguments", ()))
         try:
             self.perform(args, opts)
             sys.stdout.flush()
@@ -68,12 +78,25 @@ class CrawlCommand(ScrapyCommand):
 
     @cached_property
     def config(self) -> Config:
-        assert self.settings is not None
-        apply_defaults(self.settings, "web")
-        return Config.from_settings(self.settings)
+        from crawler.operate.choosing import choose_job
+
+        settings = self.settings
+        assert settings is not None
+        apply_defaults(settings, "web")
+        arguments = {}
+        for word in self._arguments:
+            name, equals, value = word.partition("=")
+            if not equals:
+                raise InputError("-a takes NAME=VALUE")
+            if name not in self.own_arguments:
+                arguments[name] = value
+        # The project's JOBDIR may not be the spider's.
+        is_typed = settings.getpriority("JOBDIR") == SETTINGS_PRIORITIES["cmdline"]
+        return choose_job(Config.from_settings(settings), arguments, settings["JOBDIR"] if is_typed else None)
 
     @contextmanager
     def store(self, *, create: bool = False) -> Iterator["Store"]:
+        from crawler.operate.choosing import crawl_names
         from crawler.store.opening import open_store, sqlite_path
 
         config = self.config
@@ -83,8 +106,8 @@ class CrawlCommand(ScrapyCommand):
         except OSError as error:
             raise CrawlError(f"Cannot read {config.folder}: {error.strerror}") from error
         if not (create or may_exist):
-            stored = sorted(path.parent.name for path in config.crawl_dir.glob(f"*/{sqlite_path(config).name}"))
-            others = f"; -s CRAWL_NAME= can name {', '.join(stored)}" if stored else ""
+            stored = crawl_names(config)
+            others = f"; -s CRAWL_NAME= can name {listed(stored)}" if stored else ""
             raise InputError(f"There is no crawl {config.crawl_name!r} in {config.crawl_dir}{others}")
         with closing(open_store(config, self.settings)) as store:
             if not (create or store.meta() or store.totals().sites):

@@ -144,9 +144,9 @@ def test_the_shell_is_quiet_though_its_event_loop_runs_on_during_a_slow_exit(web
 
 def test_requests_in_memory_are_made_again_after_a_stop(web, cli):
     site = web.site(tree(13))
-    first = start_spider(cli, "closures", home=site.url("/0"), colour="red", DOWNLOAD_DELAY=0.2)
+    first = start_spider(cli, "closures", home=site.url("/0"), colour="red", CRAWL_NAME="both", DOWNLOAD_DELAY=0.2)
     first.until(lambda: len(first.items) >= 3).send(signal.SIGINT).wait()
-    second = run_spider(cli, "closures", home=site.url("/0"), colour="blue")
+    second = run_spider(cli, "closures", home=site.url("/0"), colour="blue", CRAWL_NAME="both")
     assert "had a different colour, and this run shares its requests" in second.stderr
     assert (first.pages | second.pages).keys() == {site.url(f"/{n}") for n in range(13)}
 

@@ -1,16 +1,13 @@
 """Gives each worker feeds of its own."""
 
-import re
 from typing import Any
 from urllib.parse import urlparse
 
 from crawler.feeds.checks import Feeds
+from crawler.feeds.resuming import ENDING
 from crawler.feeds.storage import is_in_lines
 
 PLACEHOLDER = "%(worker)s"
-
-# The last extension of a name, with that of its compression, and a URL's query.
-_ENDING = re.compile(r"(?<=[^/])(?:\.[A-Za-z0-9]+)?(?:\.(?:gz|bz2|xz|lzma|zst))?(?:\?[^/]*)?$")
 
 
 def is_stream(uri: str) -> bool:
@@ -39,4 +36,4 @@ def _labelled(uri: str, label: str) -> str:
         return uri
     if PLACEHOLDER in uri:
         return uri.replace(PLACEHOLDER, label)
-    return _ENDING.sub(lambda ending: f"-{label}{ending[0]}", uri, count=1)
+    return ENDING.sub(lambda ending: f"-{label}{ending[0]}", uri, count=1)
