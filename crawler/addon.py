@@ -20,7 +20,6 @@ from crawler.config.ordinary import is_ordinary, use_ordinary_defaults
 from crawler.config.sentinels import Sentinels, read_sentinels
 from crawler.console import say, show_errors_plainly
 from crawler.errors import InputError
-from crawler.frontier.jobs import place_job
 from crawler.policy.shards import shard_crawl_name
 
 logger = logging.getLogger(__name__)
@@ -133,6 +132,8 @@ class Addon:
 
     def _name_job(self, settings: Settings) -> None:
         """The arguments of `web` and `fields` steer one crawl, and on Redis the name alone joins workers."""
+        from crawler.frontier.jobs import place_job  # here, since every command imports this module
+
         is_ours = any(each.__module__.startswith("crawler.spiders.") for each in type(self._spider).__mro__)
         if self._spider is None or is_ours:
             return

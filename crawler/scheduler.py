@@ -64,7 +64,8 @@ class Scheduler(BaseScheduler):
         try:
             self._prepare(spider)
             await self._frontier.open(spider)
-            keep_earlier_items(self._crawler, self._frontier.plan.earlier_feeds)
+            if feeds := self._frontier.output.feeds:
+                keep_earlier_items(self._crawler, feeds, self._frontier.plan.earlier_feeds)
         except CrawlError:
             # Or the engine would close what it has yet to open, with a traceback for each part.
             self._crawler.engine.spider = None

@@ -40,6 +40,7 @@ class FeedFlusher:
         self._closed: WeakSet[FeedSlot] = WeakSet()
         self._closed_uris: list[str] = []
         self._moved_uris: set[str] = set()
+        self.final_names: dict[str, str] = {}  # of the feeds whose items end up in another file
         self._failure: OSError | None = None
         if exporter:
             self._step_in(exporter)
@@ -79,7 +80,7 @@ class FeedFlusher:
     def paths(self) -> list[str]:
         slots = [slot for slot in self._slots() if slot.itemcount or slot.batch_id == 1]
         uris = self._closed_uris + [slot.uri for slot in slots] or list(configured_feeds(self._crawler.settings))
-        return list(dict.fromkeys(map(without_credentials, uris)))
+        return list(dict.fromkeys(without_credentials(self.final_names.get(uri, uri)) for uri in uris))
 
     def unfinished(self) -> list[str]:
         """A line for each feed that has items, and is of use only once it is closed."""

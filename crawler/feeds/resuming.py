@@ -6,7 +6,6 @@ import os
 import re
 import shutil
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
 from typing import IO, Any
 from urllib.parse import urlparse
@@ -17,6 +16,7 @@ from scrapy.extensions.feedexport import FeedExporter
 
 from crawler.console import say
 from crawler.feeds.checks import TIME_PLACEHOLDER, Feeds, fill_placeholders, local_path, without_credentials
+from crawler.feeds.flush import FeedFlusher
 from crawler.feeds.storage import is_in_lines, is_regular, sync_file
 
 logger = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ def feed_keys(crawler: Crawler, feeds: Feeds) -> list[str]:
     return [key for uri, options in feeds.items() for key in _keys(crawler, uri, options)]
 
 
-def keep_earlier_items(crawler: Crawler, earlier_runs: Mapping[str, int]) -> None:
+def keep_earlier_items(crawler: Crawler, flusher: FeedFlusher, earlier_runs: Mapping[str, int]) -> None:
     """Call before the feeds are opened. `earlier_runs` says, by key, how many runs of the job have written a feed."""
     exporter = crawler.get_extension(FeedExporter)
     if exporter is None or not earlier_runs:
@@ -53,7 +53,8 @@ def keep_earlier_items(crawler: Crawler, earlier_runs: Mapping[str, int]) -> Non
         part = local_path(crawler, part_uri, options)
         plan = f"this run writes {part or without_credentials(part_uri)}"
         if path and part and _is_one_json_file(options) and _is_whole_json(path):
-            crawler.signals.connect(partial(_join_json, path, part), signals.feed_exporter_closed, weak=False)
+            _join_at_close(crawler, path, part)
+            flusher.final_names[fill_placeholders(crawler, part_uri, options)] = str(path)
             plan += ", and moves those items into it at the end"
         say(crawler.settings, f"{kept}, so {plan}.")
 
@@ -92,6 +93,10 @@ def _is_whole_json(path: Path) -> bool:
             return (start, file.read()) == (_JSON_START, _JSON_END)
     except OSError:
         return False
+
+
+def _join_at_close(crawler: Crawler, path: Path, part: Path) -> None:
+    crawler.signals.connect(lambda: _join_json(path, part), signals.feed_exporter_closed, weak=False)
 
 
 def _join_json(path: Path, part: Path) -> None:

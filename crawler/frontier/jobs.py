@@ -17,10 +17,14 @@ import msgspec
 
 from crawler.config import Config
 from crawler.errors import CrawlError
+from crawler.frontier.state.control import FINISHED
+from crawler.model import Status
 from crawler.store.opening import sqlite_path
 from crawler.store.sqlite import SqliteStore
 
 ARGUMENTS = "arguments"  # in a store's meta: the `attribute_hashes` of its last run
+# The values of FINISHED: nothing more is planned, or only the visits that RECRAWL_ENABLED asked for.
+FOR_GOOD, UNTIL_REVISITS = "true", "revisits"
 JOBDIR = "-s JOBDIR"
 
 _FILE = "job.json"
@@ -120,15 +124,17 @@ def _write_record(folder: Path, record: JobRecord) -> None:
 
 
 def _stored_hashes(config: Config) -> dict[str, int] | None:
-    """None if there is no crawl that can be read."""
+    """None if there is no crawl that can be read, or nothing of it to carry on."""
     if not os.path.exists(sqlite_path(config)):
         return None
     try:
         with contextlib.closing(SqliteStore(sqlite_path(config))) as store:
-            meta = store.meta()
+            meta, is_queued = store.meta(), bool(store.totals().counts[Status.QUEUED])
     except CrawlError:
         return None
-    return msgspec.json.decode(meta.get(ARGUMENTS, "{}"), type=dict[str, int]) if meta else None
+    if not meta or (meta.get(FINISHED) == FOR_GOOD and not is_queued):
+        return None
+    return msgspec.json.decode(meta.get(ARGUMENTS, "{}"), type=dict[str, int])
 
 
 def _as_text(value: object) -> str:

@@ -13,7 +13,7 @@ from crawler.config import Config
 from crawler.content.urls import host_of
 from crawler.errors import CrawlError, InputError
 from crawler.frontier.commit.revisits import INTERVAL_TALLIES
-from crawler.frontier.jobs import ARGUMENTS
+from crawler.frontier.jobs import ARGUMENTS, FOR_GOOD, UNTIL_REVISITS
 from crawler.frontier.state.control import (
     DEFAULT_ORDER,
     EPOCH,
@@ -33,8 +33,6 @@ from crawler.store.opening import sqlite_path
 
 # The CRAWL_ORDER last seen, so that a worker restarted with it does not undo `scrapy reorder`.
 _ORDER_SETTING = "order_setting"
-# The values of FINISHED: nothing more is planned, or only the visits that RECRAWL_ENABLED asked for.
-_FOR_GOOD, _UNTIL_REVISITS = "true", "revisits"
 _OUTPUTS = "outputs"
 _FEEDS = "feeds"  # by key, how many runs have written each
 _MAX_FEED_KEYS = 1000
@@ -116,9 +114,9 @@ def leave(store: Store, config: Config, plan: Plan, reason: str, *, is_seeding: 
                 store.clear()
     elif plan.anew_if_finished and (reason == "finished" or (nothing_left and not store.workers())):
         if not any(count > 0 for name, count in store.tallies().items() if name.startswith(INTERVAL_TALLIES)):
-            store.set_meta({FINISHED: _FOR_GOOD})
+            store.set_meta({FINISHED: FOR_GOOD})
         elif _revisits_are_on(config):
-            store.set_meta({FINISHED: _UNTIL_REVISITS})
+            store.set_meta({FINISHED: UNTIL_REVISITS})
     return totals
 
 
@@ -143,7 +141,7 @@ def _revisits_are_on(config: Config) -> bool:
 
 def _has_ended(store: Store, config: Config, meta: dict[str, str]) -> bool:
     ending = meta.get(FINISHED)
-    ended = ending == _FOR_GOOD or (ending == _UNTIL_REVISITS and not _revisits_are_on(config))
+    ended = ending == FOR_GOOD or (ending == UNTIL_REVISITS and not _revisits_are_on(config))
     return ended and not store.totals().counts[Status.QUEUED]
 
 

@@ -6,9 +6,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from crawler.config import Config
-from crawler.console import spoken_duration
+from crawler.console import counted, spoken_duration
 from crawler.errors import InputError
 from crawler.frontier.jobs import JobRecord, job_options, read_record, short_hash
+from crawler.operate.terminal import warn
 from crawler.store.opening import sqlite_path
 
 _MAX_LISTED = 20
@@ -37,9 +38,13 @@ def stored_jobs(config: Config) -> list[StoredJob]:
 def choose_job(config: Config, arguments: dict[str, str], jobdir: str | None) -> Config:
     """`config` names a crawl or a spider. The result names a crawl."""
     name, options = config.crawl_name, job_options(arguments, jobdir, config)
-    if config.uses_redis or (not options and os.path.exists(sqlite_path(config))):
+    if config.uses_redis:
         return config
     jobs = [job for job in stored_jobs(config) if job.record and name in (job.name, job.record.spider)]
+    if not options and os.path.exists(sqlite_path(config)):
+        if others := [job for job in jobs if job.name != name]:
+            warn(f"This is {config.folder}. The spider has {counted(len(others), 'other job')}: add -a to choose one")
+        return config
     if not jobs:
         return config
     wanted = {option: short_hash(value) for option, value in options.items()}

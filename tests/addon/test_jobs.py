@@ -88,6 +88,7 @@ def test_jobs_keep_apart_and_a_resumed_one_keeps_its_feeds(web, cli):
     assert urls(csv.DictReader(read("pens.csv").splitlines())) == pens
     assert urls(json.loads(read("pens.json"))) == pens and not (cli.folder / "pens.part2.json").exists()
     assert (read("pens.xml") + read("pens.part2.xml")).count("<item>") == 12
+    assert "Feed:     pens.json\n" in resumed.stderr and "Traceback" not in resumed.stderr
     assert "stale" not in read("other.jsonl")
 
     run("pens", *feeds)
