@@ -12,7 +12,7 @@ from contextlib import closing, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from scrapy.commands import ScrapyCommand
+from scrapy.commands import BaseRunSpiderCommand, ScrapyCommand
 from scrapy.settings import SETTINGS_PRIORITIES
 
 from crawler.config import Config
@@ -46,10 +46,11 @@ class CrawlCommand(ScrapyCommand):
         return f"{self.summary}. Example: `{self.example}`. {_EXIT_STATUSES}"
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
-        # First, so that a command's own -a replaces it.
+        super().add_options(parser)
+        if self.own_arguments or isinstance(self, BaseRunSpiderCommand):
+            return  # it has an -a of its own
         purpose = "choose the spider's job that was run with this argument"
         parser.add_argument("-a", dest="arguments", action="append", default=[], metavar="NAME=VALUE", help=purpose)
-        super().add_options(parser)
 
     @abstractmethod
     def perform(self, args: list[str], opts: argparse.Namespace) -> None: ...
