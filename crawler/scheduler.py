@@ -113,7 +113,7 @@ class Scheduler(BaseScheduler):
         files = check_feeds(crawler, configured_feeds(crawler.settings) | output.later_feeds)
         claim_feeds(crawler, configured_feeds(crawler.settings), output.later_feeds)
         # Other projects' spiders add to a JSON or XML feed, as they do in Scrapy.
-        is_ours = getattr(spider, "guards_feeds", False)
+        is_ours = not is_ordinary(spider)
         if is_ours:
             check_appending(files)
         else:

@@ -19,6 +19,7 @@ from scrapy.crawler import Crawler
 from scrapy.exporters import CsvItemExporter, JsonLinesItemExporter, XmlItemExporter
 from scrapy.utils.serialize import ScrapyJSONEncoder
 
+from crawler.config.ordinary import is_ordinary
 from crawler.config.values import checked, flag
 from crawler.feeds.storage import LineFile
 
@@ -34,7 +35,7 @@ _XML_NAME = re.compile(f"[{_LETTERS}][{_LETTERS}0-9.-]*")
 
 
 def _is_for_own_spider(crawler: Crawler) -> bool:
-    return bool(getattr(crawler.spider or crawler.spidercls, "guards_feeds", False))
+    return not is_ordinary(crawler.spider or crawler.spidercls)
 
 
 class JsonLinesExporter(JsonLinesItemExporter):

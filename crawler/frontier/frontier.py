@@ -16,7 +16,7 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 
 from crawler.config import Config
-from crawler.console import counted, say
+from crawler.console import say
 from crawler.errors import CrawlError, StoreUnavailable
 from crawler.frontier.commit.committer import Committer
 from crawler.frontier.commit.follower import Follower
@@ -25,7 +25,7 @@ from crawler.frontier.commit.output import Output
 from crawler.frontier.commit.revisits import Revisits
 from crawler.frontier.commit.seeder import Seeder
 from crawler.frontier.commit.sync import Sync
-from crawler.frontier.joining import Plan, join, leave
+from crawler.frontier.joining import Plan, join, leave, resuming
 from crawler.frontier.queue.imported_seen import ImportedSeen
 from crawler.frontier.queue.intake import Intake
 from crawler.frontier.queue.links import Links
@@ -173,7 +173,7 @@ class Frontier:
             self.thread.close()
             raise
         if self.before and self.before.counts[Status.FETCHED]:
-            messages.append(self._resuming(self.before))
+            messages.append(resuming(self.config, plan, self.before, has_feeds=bool(settings["FEEDS"])))
         if self.greets:
             for message in messages:
                 say(settings, message)
@@ -191,15 +191,6 @@ class Frontier:
         self.output.crawl_id = self.control.meta.get(EPOCH, "")
         self.output.open(self._crawler.settings)
         return messages
-
-    def _resuming(self, before: Totals) -> str:
-        done, queued = before.counts[Status.FETCHED], before.counts[Status.QUEUED]
-        others = "; `scrapy export` writes them all" if self.config.warc_enabled and self.is_web else ""
-        is_partial = self._crawler.settings["FEEDS"] and not self.plan.earlier_feeds
-        feed = f" The feed gets only this run's pages{others}." if is_partial else ""
-        fresh = "-a fresh=true" if self.is_web else "-s SCHEDULER_FLUSH_ON_START=true"
-        state = f"{counted(done, 'URL')} fetched, {queued:,} queued"
-        return f"Resuming {self.config.crawl_name!r}: {state}.{feed} To start over, add {fresh}."
 
     def add_request(self, request: Request, page: Fetch | None, *, force: bool = False) -> bool:
         """`page` is the one that yielded it. False for a request that is known to be a duplicate."""

@@ -10,6 +10,7 @@ import msgspec
 
 from crawler.archive.reader import archive_files
 from crawler.config import Config
+from crawler.console import counted
 from crawler.content.urls import host_of
 from crawler.errors import CrawlError, InputError
 from crawler.frontier.commit.revisits import INTERVAL_TALLIES
@@ -101,6 +102,16 @@ def join(store: Store, config: Config, plan: Plan, control: Control, worker: str
     if earlier and earlier != order and totals.counts[Status.QUEUED]:
         messages.append(f"Queued URLs keep the scores that {earlier} gave them; `scrapy reorder {order}` redoes them.")
     return totals, messages
+
+
+def resuming(config: Config, plan: Plan, before: Totals, *, has_feeds: bool) -> str:
+    """What a run says when it carries on from an earlier one."""
+    done, queued = before.counts[Status.FETCHED], before.counts[Status.QUEUED]
+    others = "; `scrapy export` writes them all" if config.warc_enabled and plan.is_web else ""
+    feed = f" The feed gets only this run's pages{others}." if has_feeds and not plan.earlier_feeds else ""
+    fresh = "-a fresh=true" if plan.is_web else "-s SCHEDULER_FLUSH_ON_START=true"
+    state = f"{counted(done, 'URL')} fetched, {queued:,} queued"
+    return f"Resuming {config.crawl_name!r}: {state}.{feed} To start over, add {fresh}."
 
 
 def leave(store: Store, config: Config, plan: Plan, reason: str, *, is_seeding: bool) -> Totals:
