@@ -98,7 +98,7 @@ class Scheduler(BaseScheduler):
             frontier.plan.arguments = attribute_hashes(spider)
         if is_ordinary(spider):
             frontier.plan.is_ordinary, frontier.plan.default_order = True, stock_order(self._crawler.settings)
-            frontier.robots.request_of = self._request_waiting_for_robots
+            frontier.picker.request_of = self._request_of
             frontier.robots.on_parsed = self._announce_robots
         frontier.gate.wake_engine = hooks.waker(engine)
         frontier.sync.is_seeding = lambda: hooks.is_starting(engine)
@@ -180,7 +180,7 @@ class Scheduler(BaseScheduler):
             return build(fetch)  # type: ignore[no-any-return]
         return Request(fetch.url, meta={"depth": fetch.depth})
 
-    def _request_waiting_for_robots(self, fetch: Fetch) -> Request | None:
+    def _request_of(self, fetch: Fetch) -> Request | None:
         with contextlib.suppress(Unreadable):  # said when its turn comes
             fetch.request = fetch.request or self._build(fetch)
         return fetch.request

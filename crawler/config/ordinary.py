@@ -81,6 +81,8 @@ def differences(settings: BaseSettings, *, uses_our_handler: bool) -> str:
     refused = [f"{scheme}:" for scheme, handler in settings["DOWNLOAD_HANDLERS"].items() if handler is None]
     sentences = [f"With crawler.Addon, these settings have no effect: {', '.join(idle)}."] if idle else []
     sentences += [f"Unlike stock Scrapy, crawler.Addon runs with {', '.join(changed)}."] if changed else []
+    if has_own_filter(settings):
+        sentences.append("Your DUPEFILTER_CLASS decides what was seen, so other workers and later runs do not know.")
     schemes = f" and {', '.join(refused)} URLs" if refused else ""
     return " ".join([*sentences, f"It refuses links to private addresses{schemes}. Each of these is a setting."])
 

@@ -1,5 +1,6 @@
 """Scrapy's downloader, for requests that the gate has already let go."""
 
+import contextlib
 import inspect
 import time
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from typing import Any
 from scrapy import Request, Spider
 from scrapy.core.downloader import Downloader as ScrapyDownloader
 from scrapy.crawler import Crawler
+from scrapy.downloadermiddlewares.httpcache import HttpCacheMiddleware
 from scrapy.http import Response
 from scrapy.utils.defer import deferred_from_coro, ensure_awaitable
 from twisted.internet.defer import Deferred
@@ -16,13 +18,14 @@ from crawler.engine import hooks
 from crawler.engine.load import ScraperLoad
 from crawler.engine.partial import start_of
 from crawler.engine.project_slots import ProjectSlots
-from crawler.engine.slots import Slots, slot_holder
+from crawler.engine.slots import Slots, cache_miss, slot_holder
 from crawler.engine.transfer import Transfer
 from crawler.frontier.frontier import Frontier
 from crawler.frontier.queue.robots_fetcher import WITHIN_SLOT
-from crawler.frontier.sites.failures import Interrupted
+from crawler.frontier.sites.failures import Interrupted, as_scrapy_raises, refusal_error
 from crawler.frontier.sites.site import Fetch
 from crawler.net.handler import START_IS_ENOUGH
+from crawler.reasons import Reason
 
 _STOCK_MODULES = ("scrapy.", "crawler.")
 
@@ -83,9 +86,26 @@ class Downloader(ScrapyDownloader):
         max_bytes = request.meta.get(START_IS_ENOUGH)
         return start_of(response, max_bytes, fetch) if max_bytes else response
 
+    def _refuse_early(self, request: Request, fetch: Fetch) -> None:
+        """Before the middlewares, since one of them may download the page itself."""
+        if fetch.refusal and fetch.refusal.reason != Reason.UNREACHABLE:
+            raise refusal_error(fetch.refusal)
+        if fetch.cache_only and not self._cache_will_answer(request):
+            raise cache_miss(fetch)
+
+    def _cache_will_answer(self, request: Request) -> bool:
+        assert self.crawler.spider
+        for each in self.middleware.middlewares:
+            if isinstance(each, HttpCacheMiddleware):
+                with contextlib.suppress(Exception):  # the middleware will report it
+                    return each.ignore_missing or bool(each.storage.retrieve_response(self.crawler.spider, request))
+        return False
+
     async def _through_middlewares(self, request: Request, fetch: Fetch | None) -> Response | Request:
         owner = fetch or request.meta.get(WITHIN_SLOT)
         try:
+            if fetch:
+                self._refuse_early(request, fetch)
             await self._prepare(request, fetch)
             result = await _first_result(self._on_request, owner, request=request)
             result = result or await self._send(request, fetch)
@@ -118,6 +138,8 @@ async def _first_result(
 
 
 async def _call(method: Callable[..., Any], fetch: Fetch | None, **arguments: Any) -> Response | Request | None:
+    if "exception" in arguments and _is_projects_own(method):
+        arguments["exception"] = as_scrapy_raises(arguments["exception"])
     try:
         result = method(**arguments)
         if inspect.isawaitable(result):

@@ -20,14 +20,15 @@ from crawler.frontier.frontier import Frontier
 from crawler.frontier.queue.robots_fetcher import WITHIN_SLOT
 from crawler.frontier.sites.failures import (
     PROXY_REFUSES,
+    PROXY_STATUSES,
     Interrupted,
     is_connection_failure,
-    may_be_the_proxy,
     refusal_error,
     transient_errors,
 )
 from crawler.frontier.sites.health import BUSY_STATUSES, ServerFault
 from crawler.frontier.sites.site import Fetch
+from crawler.net.errors import ProxyUnreachable
 from crawler.net.network import Network
 from crawler.pages.delivery import comes_from_page
 
@@ -37,6 +38,12 @@ _LOOK_SECONDS = 2.0
 
 # The fetch whose request is passing the middlewares, for the downloads that they start themselves.
 slot_holder: ContextVar[Fetch | None] = ContextVar("slot_holder", default=None)
+
+
+def cache_miss(fetch: Fetch) -> Interrupted:
+    """The request is taken again once its site's robots.txt is known."""
+    fetch.site.robots.is_needed = True
+    return Interrupted("it is not cached, so robots.txt comes first")
 
 
 class Slots:
@@ -134,20 +141,21 @@ class Slots:
         if fetch.proxy_error:
             raise fetch.proxy_error
         if fetch.cache_only:
-            fetch.site.robots.is_needed = True
-            raise Interrupted("it is not cached, so robots.txt comes first")
+            raise cache_miss(fetch)
         pause = 0.0
         try:
             response = await self._transfer_in_turn(request, fetch)
         except Exception as error:
             may_be_the_site = is_connection_failure(error) or isinstance(error, self._transient)
-            if may_be_the_site and not may_be_the_proxy(request, error, fetch.site.config):
+            if may_be_the_site and not (fetch.download.own_proxy or isinstance(error, ProxyUnreachable)):
                 pause = self._note_failure(fetch, ServerFault.of_error(error))
             raise
         else:
-            if response.status in self._failing_statuses:
+            if response.status == PROXY_REFUSES or (fetch.download.own_proxy and response.status in PROXY_STATUSES):
+                pass
+            elif response.status in self._failing_statuses:
                 pause = self._note_failure(fetch, ServerFault.of_reply(response))
-            elif response.status != PROXY_REFUSES:
+            else:
                 fetch.site.health.note_page(origin_of(fetch.url), self._frontier.clock.now())
             return await self._complete(request, fetch, response)
         finally:
@@ -160,7 +168,9 @@ class Slots:
             return await self._transfer(request, fetch)
 
     def _note_failure(self, fetch: Fetch, fault: ServerFault) -> float:
-        if self._frontier.plan.is_ordinary and fetch.site.health.excuses(fault, fetch.details.attempts):
-            return 0.0
+        if self._frontier.plan.is_ordinary:
+            pause = fetch.site.health.blame_page(fault, fetch.details.attempts)
+            if pause is not None:
+                return pause
         now = self._frontier.clock.now()
         return fetch.site.health.note_failure(origin_of(fetch.url), fault, fetch.details.attempts, now)

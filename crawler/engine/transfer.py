@@ -12,7 +12,7 @@ from crawler.archive.capture import Capture
 from crawler.content.urls import origin_of
 from crawler.engine import hooks
 from crawler.frontier.frontier import Frontier
-from crawler.frontier.sites.failures import Interrupted, has_own_proxy, is_connection_failure, transient_errors
+from crawler.frontier.sites.failures import Interrupted, is_connection_failure, own_proxy, transient_errors
 from crawler.frontier.sites.site import Fetch
 from crawler.net.budget import Share
 from crawler.net.handler import HttpHandler
@@ -64,6 +64,7 @@ class Transfer:
     async def _send_for(self, request: Request, fetch: Fetch) -> Response:
         download, began = fetch.download, time.monotonic()
         download.started_at = time.time()
+        download.own_proxy = own_proxy(request, fetch.site.config)
         self._sending[request] = fetch
         try:
             with fetch.cancellable():
@@ -95,7 +96,7 @@ class Transfer:
             raise Interrupted("the server gave up while its reply waited for memory") from None
         # A proxy that a spider or a middleware chose is theirs to replace, so they must hear of its failure.
         route = self._route_of(request)
-        if route is None or has_own_proxy(request, site.config):
+        if route is None or fetch.download.own_proxy:
             return
         origin = origin_of(fetch.url)
         worked, was_down = site.health.has_answered(origin), site.health.outage(origin) is not None

@@ -46,6 +46,7 @@ from crawler.frontier.state.thread import StoreThread
 from crawler.model import Status
 from crawler.net.connectivity import Connectivity
 from crawler.net.network import Network
+from crawler.reasons import Reason
 from crawler.store.base import Store, Totals
 from crawler.store.batch import Batch
 from crawler.store.opening import open_store
@@ -244,7 +245,8 @@ class Frontier:
             self.losses.undelivered(fetch.url, outcome.why)
             self.intake.in_memory.finish(request, delivered=False)
         else:
-            self.intake.in_memory.finish(request, delivered=True)
+            was_unreachable = fetch.refusal is not None and fetch.refusal.reason == Reason.UNREACHABLE
+            self.intake.in_memory.finish(request, delivered=not was_unreachable)
 
     def _after_batch(self, batch: Batch) -> None:
         for name, change in batch.tallies.items():

@@ -69,14 +69,16 @@ class RetryMiddleware:
         if is_as_stock:
             self._stats.inc_value(f"retry/reason_count/{stock_reason}")
             logger.debug("Retrying %s (failed %d times): %s", request, attempts + 1, stock_reason)
+        # Behind the site's other URLs, which show whether the fault is the page's or the server's.
+        adjust = meta.get("priority_adjust", self._priority_adjust)
         if fetch and fetch.record:
-            # Behind the site's other URLs, which show whether the fault is the page's or the server's.
-            adjust = meta.get("priority_adjust", self._priority_adjust)
             fetch.retry = replace(fetch.details, attempts=attempts + 1, priority=fetch.details.priority + adjust)
             if self._frontier.plan.is_ordinary:
                 self._frontier.intake.live.keep_for_retry(fetch, _copy_for_retry(request, adjust))
             return request
-        return request.replace(meta={**meta, "retry_times": attempts + 1}, dont_filter=True)
+        return request.replace(
+            meta={**meta, "retry_times": attempts + 1}, priority=request.priority + adjust, dont_filter=True
+        )
 
 
 def _copy_for_retry(request: Request, priority_adjust: int) -> Request:

@@ -46,6 +46,27 @@ def test_scrapys_contracts_hold(web, cli):
     assert f"ERROR: Gave up retrying <GET {site.url('/broken')}> (failed 2 times): 503" in run.stderr
 
 
+def test_robots_exemptions_priorities_in_memory_and_a_fallback_proxy(web, cli):
+    robots = file("User-agent: *\nDisallow: /private\nDisallow: /secret")
+    site, closed = web.site(lambda visit: robots if visit.path == "/robots.txt" else page(visit.path)), web.site({})
+    closed.go_away()
+    proxy = proxy_to(web, closed.url(""), page)
+    run = run_spider(
+        cli, "varied", urls=site.url(), closed=closed.url(), proxy=proxy.url(""), ALLOWED_NETWORKS=closed.host
+    )
+    assert errors(run) == {site.url("/private"): "IgnoreRequest"}
+    assert {site.url("/secret"), closed.url()} <= run.pages.keys()
+    order = [path for path in site.fetched if path[1:].isdigit()]
+    assert order.index("/1") < order.index("/3") < order.index("/2")
+
+
+def test_good_pages_behind_broken_ones_are_reached(web, cli):
+    site = web.site(lambda visit: Answer(status=500) if "bad" in visit.path else page(visit.path))
+    urls = [site.url(path) for path in ["/first", *(f"/bad/{n}" for n in range(5)), "/last"]]
+    run = run_spider(cli, "listed", urls=" ".join(urls), RETRY_TIMES=0)
+    assert run.pages.keys() == set(urls) and errors(run).keys() == set(urls[1:-1]) and "Giving up" not in run.stderr
+
+
 def test_a_named_slot_paces_two_hosts_together(web, cli):
     sites = [web.site(lambda visit: page(visit.path)) for _ in range(2)]
     urls = " ".join(site.url(f"/{n}") for site in sites for n in range(2))
@@ -84,7 +105,7 @@ def test_dead_proxies_do_not_count_against_the_site(web, cli):
     behind, *dead = (web.site({}) for _ in range(5))
     for each in dead:
         each.go_away()
-    proxies = [each.url("") for each in dead]
+    proxies = [each.url("") for each in dead] + [web.site(lambda visit: Answer(status=502)).url("") for _ in range(2)]
     proxies.append(proxy_to(web, behind.url(""), page).url(""))
     rotation = {"PROXIES": ",".join(proxies), "DOWNLOADER_MIDDLEWARES": {"tests.support.project.promises.Rotate": 610}}
     run = run_spider(cli, "listed", urls=behind.url(), RETRY_TIMES=0, **rotation)

@@ -9,7 +9,7 @@ from scrapy.utils.request import RequestFingerprinter
 
 from crawler.config.ordinary import is_ordinary
 from crawler.config.site import SiteConfigs
-from crawler.content.urls import hash_key, host_of, parse_url
+from crawler.content.urls import hash_key, host_of, normalise, parse_url
 from crawler.frontier.queue.in_memory import InMemoryRequests
 from crawler.frontier.queue.links import Links, sequence_now
 from crawler.frontier.queue.live_values import LiveValues
@@ -143,7 +143,7 @@ class Intake:
             if repeats or len(self._starts) < _MAX_RECENT:
                 self._starts[fingerprint] += 1
             return start_key(fingerprint, repeats)
-        if is_filtered and not request.dont_filter:
+        if is_filtered and not (request.dont_filter or self._meets_a_rule(url, host)):
             return secrets.randbits(63)
         if request.dont_filter or self._redirects_to_itself(request, url, host):
             repeats_with_page = not request.dont_filter or meta.get("is_start_request")
@@ -154,6 +154,11 @@ class Intake:
         if request.method != "GET" or request.body or type(self._fingerprinter) is not RequestFingerprinter:
             return hash_key(self._fingerprinter.fingerprint(request).hex())
         return None
+
+    def _meets_a_rule(self, url: str, host: str) -> bool:
+        """Session IDs and the hard limits hold under any duplicate filter."""
+        verdict = self._links.verdict(url, host)
+        return bool(verdict.refusal) or verdict.key != hash_key(normalise(url))
 
     def _redirects_to_itself(self, request: Request, url: str, host: str) -> bool:
         """As when a site adds a session ID or sets a cookie. REDIRECT_MAX_TIMES ends a real loop."""

@@ -7,10 +7,12 @@ import logging
 from collections.abc import Callable
 
 from msgspec.structs import replace
+from scrapy import Request
 
 from crawler.config import Config
 from crawler.content.urls import origin_of
 from crawler.frontier.queue.links import Links
+from crawler.frontier.sites.failures import own_proxy, tells_of_no_reply
 from crawler.frontier.sites.site import Fetch, Site
 from crawler.frontier.state.clock import RunClock
 from crawler.frontier.state.control import Control
@@ -46,6 +48,7 @@ class Picker:
         self._token = config.robots_token
         self.keeps_unsent = False  # a request to a site that is away waits for the next run, and does not fail
         self.tries_cache_first = False
+        self.request_of: Callable[[Fetch], Request | None] = lambda fetch: fetch.request  # builds a stored one
         self._isolated: Fetch | None = None
         self._awaited: set[Fetch] = set()  # pages whose sites do nothing until their links are stored
         self.disown: Callable[[Fetch], Refusal | None] | None = None  # asked before any stored URL is fetched
@@ -57,7 +60,7 @@ class Picker:
                 return fetch
             origin = origin_of(fetch.url)
             outage = site.health.outage(origin)
-            if outage and self._still_holds(outage):
+            if outage and self._still_holds(outage) and not self._goes_round(fetch, outage):
                 if self._give_up(fetch, outage.error):
                     return fetch
                 continue
@@ -66,9 +69,10 @@ class Picker:
                 fetch.cache_only = True
                 return fetch
             if robots is None:
+                self.request_of(fetch)  # robots.txt goes its way
                 site.queue.ahead.appendleft(fetch)
                 return None if site.running else site.queue.robots_fetch(origin)
-            if robots.allows(fetch.url) or (fetch.request and fetch.request.meta.get("dont_obey_robotstxt")):
+            if robots.allows(fetch.url) or self._ignores_robots(fetch):
                 if site.suspects.is_careful and fetch.record and not self._is_announced(fetch, fetch.record.key):
                     return None
                 site.health.given_up = 0
@@ -156,6 +160,15 @@ class Picker:
             return _NO_RULES
         return site.robots.current(origin, self._token, self._clock.now() - self._config.robotstxt_max_age)
 
+    def _ignores_robots(self, fetch: Fetch) -> bool:
+        request = self.request_of(fetch)
+        return bool(request and request.meta.get("dont_obey_robotstxt"))
+
+    def _goes_round(self, fetch: Fetch, outage: Outage) -> bool:
+        """A spider may fall back on a proxy for a site that did not answer. One that gave a status is left alone."""
+        request = self.request_of(fetch) if tells_of_no_reply(outage.error) else None
+        return bool(request and own_proxy(request, fetch.site.config))
+
     def _still_holds(self, outage: Outage) -> bool:
         """A spider may wait for work for ever, so its new requests try a site again after a while."""
         has_aged = self.keeps_unsent and self._clock.now() - outage.since > _TRY_AGAIN_SECONDS
@@ -164,7 +177,7 @@ class Picker:
     def _give_up(self, fetch: Fetch, error: str) -> bool:
         """True if someone expects to hear of this URL; the others just wait for the next run."""
         site, details, refusal = fetch.site, fetch.details, Refusal(Reason.UNREACHABLE, error)
-        if fetch.record and details.kind != Kind.CHECK:
+        if (fetch.record or not fetch.waiter) and details.kind != Kind.CHECK:
             was_working = self._clock.is_this_run(site.health.worked_at) and self._control.scope.is_seed_host(site.host)
             self._losses.left_behind(origin_of(fetch.url), was_working_seed=was_working)
         if fetch.record and details.kind != Kind.REQUEST:
@@ -176,7 +189,7 @@ class Picker:
                 return False
         # Of a server that never answered, a spider hears what it would hear on stock Scrapy.
         is_away = self.keeps_unsent and site.health.worked_at and not self.tries_cache_first
-        if is_away and fetch.record and details.kind == Kind.REQUEST:
+        if is_away and fetch.record and details.kind == Kind.REQUEST and not details.attempts:
             self.skip(fetch, refusal)
             return False
         fetch.refusal = refusal

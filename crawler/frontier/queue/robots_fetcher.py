@@ -1,7 +1,6 @@
 """Fetches robots.txt as RFC 9309 says, and queues the sitemaps that it names."""
 
 import asyncio
-import contextlib
 import logging
 from collections.abc import Awaitable, Callable
 from time import monotonic
@@ -16,7 +15,7 @@ from crawler.config import Config
 from crawler.content.urls import host_of, resolve
 from crawler.frontier.queue.links import Links
 from crawler.frontier.queue.redirects import location_of
-from crawler.frontier.sites.failures import PROXY_REFUSES, Interrupted, describe, has_own_proxy
+from crawler.frontier.sites.failures import PROXY_REFUSES, PROXY_STATUSES, Interrupted, describe, own_proxy
 from crawler.frontier.sites.gate import Gate
 from crawler.frontier.sites.health import ServerFault, asked_wait
 from crawler.frontier.sites.site import Fetch
@@ -36,7 +35,7 @@ WITHIN_SLOT = "crawler_within_slot"
 GUESSED_SITEMAP = "/sitemap.xml"
 
 _MAX_HOPS = 5
-_MAX_DEAD_PROXIES = 20
+_MAX_BAD_PROXIES = 20
 _ROUTE = ("proxy", "_auth_proxy", "bindaddress")  # in a request's meta
 _PROXY_LOGIN = "Proxy-Authorization"
 _MAX_DOWNLOAD_BYTES = 32 * 1024 * 1024  # for other download handlers than ours, which cannot stop at its start
@@ -63,7 +62,6 @@ class RobotsFetcher:
         self._losses = losses
         self._download = download
         self.finds_sitemaps = False
-        self.request_of: Callable[[Fetch], Request | None] = lambda fetch: None
         self.on_parsed: Callable[[bytes, Request], Awaitable[None]] | None = None
         self._running = BackgroundTasks()
 
@@ -72,15 +70,10 @@ class RobotsFetcher:
 
     async def _fetch(self, fetch: Fetch, waiting: Fetch) -> None:
         """It goes the way of the request that waits for it, since a site may have no other."""
-        pause, request = 0.0, self.request_of(waiting)
-        route = {name: request.meta[name] for name in _ROUTE if name in request.meta} if request else {}
-        headers = {}
-        if request and route.get("proxy") and (login := request.headers.get(_PROXY_LOGIN)):
-            headers[_PROXY_LOGIN] = login
+        pause, request = 0.0, waiting.request
+        chosen_proxy = own_proxy(request, fetch.site.config) if request else ""
         try:
-            response = await self._follow_past_dead_proxies(fetch, route, headers)
-            if response is not None and response.status == PROXY_REFUSES:
-                raise DownloadFailedError(f"the proxy answered {PROXY_REFUSES} for robots.txt: it wants a login")
+            response = await self._follow_past_bad_proxies(fetch, request, chosen_proxy)
             if response is not None and _is_unavailable(response):
                 error = f"robots.txt gave HTTP {response.status}"
                 pause = self._note_failure(fetch, ServerFault(error, False, asked_wait=asked_wait(response)))
@@ -94,7 +87,7 @@ class RobotsFetcher:
         except Exception as error:
             if fetch.download.middleware_raised and not isinstance(error, IgnoreRequest):
                 self._note_middleware_failure(fetch, error)
-            elif request and has_own_proxy(request, fetch.site.config):
+            elif chosen_proxy:
                 waiting.proxy_error = error  # the next request may have a better one
             else:
                 pause = self._note_failure(fetch, ServerFault(describe(error), False))
@@ -102,14 +95,38 @@ class RobotsFetcher:
             self._gate.leave(fetch, pause=pause)
             self._gate.need_store()
 
-    async def _follow_past_dead_proxies(
-        self, fetch: Fetch, route: dict[str, Any], headers: dict[str, bytes]
-    ) -> Response | None:
-        """A middleware may choose another proxy each time. Nothing reaches the site through a dead one."""
-        for _ in range(0 if "proxy" in route else _MAX_DEAD_PROXIES):
-            with contextlib.suppress(ProxyUnreachable):
-                return await self._follow(fetch.url, fetch, route, headers)
-        return await self._follow(fetch.url, fetch, route, headers)
+    async def _follow_past_bad_proxies(self, fetch: Fetch, request: Request | None, chosen: str) -> Response | None:
+        """A middleware may choose another proxy each time. `chosen` is the request's own, which gets one try."""
+        tried = {"", chosen}
+        for _ in range(_MAX_BAD_PROXIES):
+            try:
+                return await self._follow_like(request, fetch)
+            except IgnoreRequest:
+                raise
+            except Exception as error:
+                # Nothing reaches the site through a dead proxy, so a random choice may well repeat one.
+                is_dead = isinstance(error, ProxyUnreachable) and fetch.download.own_proxy not in ("", chosen)
+                if fetch.download.middleware_raised or (fetch.download.own_proxy in tried and not is_dead):
+                    raise
+                tried.add(fetch.download.own_proxy)
+                if not is_dead:
+                    await self._wait_out_delay(fetch)
+        return await self._follow_like(request, fetch)
+
+    async def _follow_like(self, request: Request | None, fetch: Fetch) -> Response | None:
+        route = {name: request.meta[name] for name in _ROUTE if name in request.meta} if request else {}
+        login = request.headers.get(_PROXY_LOGIN) if request and route.get("proxy") else None
+        response = await self._follow(fetch.url, fetch, route, {_PROXY_LOGIN: login} if login else {})
+        if response is not None and response.status in (
+            PROXY_STATUSES if fetch.download.own_proxy else [PROXY_REFUSES]
+        ):
+            raise DownloadFailedError(f"the proxy answered {response.status} for robots.txt")
+        return response
+
+    async def _wait_out_delay(self, fetch: Fetch) -> None:
+        until = monotonic() + self._gate.delay_after(fetch)
+        while monotonic() < until and self._gate.may_send(fetch.site):
+            await asyncio.sleep(min(0.1, until - monotonic()))
 
     def _note_middleware_failure(self, fetch: Fetch, error: Exception) -> None:
         """The server has done nothing wrong, but without its rules its pages must wait for the next run."""
@@ -149,9 +166,7 @@ class RobotsFetcher:
                 return response
             url = target
             if fetch and host_of(url) == fetch.site.host:
-                until = monotonic() + self._gate.delay_after(fetch)
-                while monotonic() < until and self._gate.may_send(fetch.site):
-                    await asyncio.sleep(min(0.1, until - monotonic()))
+                await self._wait_out_delay(fetch)
         return None
 
     def _keep(self, fetch: Fetch, body: bytes) -> None:

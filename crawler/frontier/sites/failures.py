@@ -7,6 +7,7 @@ from scrapy import Request
 from scrapy.exceptions import (
     CannotResolveHostError,
     DownloadConnectionRefusedError,
+    DownloadFailedError,
     DownloadTimeoutError,
     IgnoreRequest,
 )
@@ -20,6 +21,7 @@ from crawler.net.errors import CertificateError
 from crawler.reasons import Reason, Refusal
 
 PROXY_REFUSES = 407
+PROXY_STATUSES = (PROXY_REFUSES, 502, 504)  # with which a bad proxy answers
 
 _TWISTED_HANDLER = "scrapy.core.downloader.handlers.http11"
 _STOCK_ERRORS: dict[type[Exception], type[Exception]] = {
@@ -51,19 +53,18 @@ def as_scrapy_raises(error: Exception) -> Exception:
     if isinstance(error, SiteDown):
         name, _, message = str(error).partition(": ")
         cause = getattr(net_errors, name, None) or getattr(scrapy.exceptions, name, None)
-        return as_scrapy_raises(cause(message)) if cause else IgnoreRequest(str(error))
+        if cause:
+            return as_scrapy_raises(cause(message))
+        return (DownloadFailedError if tells_of_no_reply(str(error)) else IgnoreRequest)(str(error))
     stock = _STOCK_ERRORS.get(type(error))
     return stock(str(error)) if stock else error
 
 
-def has_own_proxy(request: Request, config: SiteConfig) -> bool:
-    """One that a spider or a middleware chose, and not the environment or DOMAIN_SETTINGS."""
-    return bool(request.meta.get("proxy")) and not (request.meta.get("_scheme_proxy") or config.proxy)
-
-
-def may_be_the_proxy(request: Request, error: Exception, config: SiteConfig) -> bool:
-    """For a request that got no reply. Proxies in a rotation fail in every way that a site can."""
-    return isinstance(error, net_errors.ProxyUnreachable) or has_own_proxy(request, config)
+def own_proxy(request: Request, config: SiteConfig) -> str:
+    """The address of one that a spider or a middleware chose, and not the environment or DOMAIN_SETTINGS."""
+    if request.meta.get("_scheme_proxy") or config.proxy:
+        return ""
+    return str(request.meta.get("proxy") or "").rpartition("@")[2].rpartition("//")[2].rstrip("/")
 
 
 def transient_errors(settings: BaseSettings) -> tuple[type[BaseException], ...]:
@@ -80,6 +81,11 @@ def transient_errors(settings: BaseSettings) -> tuple[type[BaseException], ...]:
 def is_connection_failure(error: BaseException) -> bool:
     """It says nothing of the URL, and everything of its server."""
     return isinstance(error, CannotResolveHostError | DownloadConnectionRefusedError | CertificateError)
+
+
+def tells_of_no_reply(description: str) -> bool:
+    """Whether a stored failure came from `describe`, and not from a status that the server gave."""
+    return description.partition(": ")[0].isidentifier()
 
 
 def describe(error: BaseException) -> str:

@@ -81,12 +81,15 @@ class Health:
             self._pending.state_changed = True
         self._retry_round = self._broken_pages = 0
 
-    def excuses(self, fault: ServerFault, attempts: int) -> bool:
-        """Whether a failure is put down to its URL alone, so that the site keeps its pace."""
+    def blame_page(self, fault: ServerFault, attempts: int) -> float | None:
+        """The site's pause, if a failure is put down to its URL alone. None if it counts against the site."""
         if self.is_failing or not fault.answered or fault.asked_wait or fault.error == "HTTP 429":
-            return False
+            return None
         self._broken_pages += not attempts
-        return self._broken_pages <= _MAX_BROKEN_PAGES
+        if self._broken_pages <= _MAX_BROKEN_PAGES:
+            return 0.0
+        # An application that reports its own error is up, and may have good pages behind any number of bad ones.
+        return (0.0 if attempts else backoff(1)) if fault.error == "HTTP 500" else None
 
     def give_up(self, origin: str, error: str, now: float) -> None:
         """For the rest of this run."""

@@ -18,7 +18,7 @@ from crawler.frontier.sites.gate import Gate
 from crawler.frontier.sites.handover import Handover
 from crawler.frontier.sites.lease import DomainCount
 from crawler.frontier.sites.site import Fetch, Site
-from crawler.frontier.state.control import Control
+from crawler.frontier.state.control import ORDER, Control
 from crawler.frontier.state.outbox import Outbox
 from crawler.frontier.state.tasks import BackgroundTasks
 from crawler.store.base import CLAIM_AHEAD_SECONDS
@@ -75,7 +75,7 @@ class Leases:
             self.wanted.setdefault(host, []).append(fetch)
             self._gate.need_store()
         else:
-            site.queue.add_ahead(fetch)
+            site.queue.add_ahead(fetch, newest_first=self._control.meta.get(ORDER) == "lifo")
             self._gate.offer(site)
 
     def withdraw(self, host: str, fetch: Fetch) -> bool:

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,6 +35,7 @@ class Download:
     started_at: float = 0.0
     seconds: float | None = None  # None if nothing was sent
     status: int | None = None  # as the server gave it
+    own_proxy: str = ""  # the one that a spider or a middleware chose. Such proxies fail in every way that a site can
     capture: Capture | None = None
     share: Share = field(default_factory=Share)  # of the worker's budget for replies
     rendered: bool = False
@@ -92,6 +94,16 @@ class Fetch:
             self.task = None
 
 
+def _is_start(fetch: Fetch) -> bool:
+    return bool(fetch.request and fetch.request.meta.get("is_start_request"))
+
+
+def _place_in_line(fetch: Fetch) -> tuple[float, bool]:
+    if fetch.waiter or fetch.record or fetch.request is None:
+        return -math.inf, False
+    return -fetch.request.priority, _is_start(fetch)
+
+
 class SiteQueue:
     """The few best URLs of a site, which the worker keeps in memory and refills from the store."""
 
@@ -120,12 +132,14 @@ class SiteQueue:
     def in_memory(self) -> list[Fetch]:
         return [fetch for fetch in self.ahead if fetch.record is None]
 
-    def add_ahead(self, fetch: Fetch) -> None:
-        """One that somebody waits for goes before all that nobody waits for."""
+    def add_ahead(self, fetch: Fetch, *, newest_first: bool = False) -> None:
+        """One that somebody waits for goes before all that nobody waits for, and those go by their priority."""
         fetch.site = self._site
-        place = len(self.ahead)
         if fetch.waiter:
-            place = next((number for number, each in enumerate(self.ahead) if not each.waiter), place)
+            place = next((number for number, each in enumerate(self.ahead) if not each.waiter), len(self.ahead))
+        else:
+            find = bisect_left if newest_first and not _is_start(fetch) else bisect_right
+            place = find(self.ahead, _place_in_line(fetch), key=_place_in_line)
         self.ahead.insert(place, fetch)
 
     def robots_fetch(self, origin: str) -> Fetch:

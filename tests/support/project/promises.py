@@ -76,3 +76,31 @@ class Rotate:
     def process_exception(self, request, exception):
         if request.meta["proxy"] in self.proxies[:-1]:
             self.proxies.remove(request.meta["proxy"])
+
+    def process_response(self, request, response):
+        if response.status == 502:
+            self.process_exception(request, None)
+        return response
+
+
+class DownloadsItself:
+    def process_request(self, request):
+        return scrapy.http.HtmlResponse(request.url, body=b"<p>private") if "private" in request.url else None
+
+
+class Varied(Listed):
+    name = "varied"
+    custom_settings = {"DOWNLOADER_MIDDLEWARES": {DownloadsItself: 600}, "RETRY_TIMES": 0}
+
+    def parse(self, response):
+        yield response.follow("/private", self.got, errback=self.failed)
+        yield response.follow("/secret", self.got, meta={"dont_obey_robotstxt": True})
+        for n in range(4):
+            yield response.follow(f"/{n}", self.got, priority=10 * (n == 1), meta={"unstorable": object()})
+        yield scrapy.Request(self.closed, errback=self.fall_back)
+
+    def got(self, response):
+        yield {"url": response.url}
+
+    def fall_back(self, failure):
+        yield failure.request.replace(callback=self.got, errback=None, meta={"proxy": self.proxy}, dont_filter=True)
