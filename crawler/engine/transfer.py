@@ -9,6 +9,7 @@ from scrapy.exceptions import DownloadFailedError, DownloadTimeoutError, Unsuppo
 from scrapy.http import Response
 
 from crawler.archive.capture import Capture
+from crawler.config.ordinary import is_ordinary
 from crawler.content.urls import origin_of
 from crawler.engine import hooks
 from crawler.frontier.frontier import Frontier
@@ -45,6 +46,7 @@ class Transfer:
             if isinstance(handler, HttpHandler):
                 handler.before_send = self._check_lease
                 handler.keep_heads = self._archives
+                handler.logs_failures = is_ordinary(crawler.spider)
                 handler.share_of = self._share_of
             else:
                 self._other_schemes.add(scheme)

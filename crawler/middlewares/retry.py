@@ -14,6 +14,7 @@ from scrapy.utils.response import response_status_message
 from crawler.content.urls import host_of, parse_url
 from crawler.frontier.frontier import Frontier
 from crawler.frontier.sites.failures import as_scrapy_raises, transient_errors
+from crawler.net.errors import CertificateError
 
 # Projects filter and count these lines by Scrapy's name for them.
 logger = logging.getLogger("scrapy.downloadermiddlewares.retry")
@@ -43,7 +44,8 @@ class RetryMiddleware:
         return response
 
     def process_exception(self, request: Request, exception: Exception) -> Request | None:
-        if not isinstance(exception, self._errors):
+        # A refused certificate will be refused again.
+        if not isinstance(exception, self._errors) or isinstance(exception, CertificateError):
             return None
         stock_error = type(as_scrapy_raises(exception))
         return self._retry(request, stock_error.__name__, global_object_name(stock_error))

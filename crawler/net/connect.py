@@ -11,9 +11,12 @@ from scrapy.exceptions import CannotResolveHostError, DownloadConnectionRefusedE
 from crawler.net.errors import (
     CertificateError,
     ConnectTimeout,
+    HandshakeFailed,
     HostUnreachable,
     NoRoute,
+    ProxyTimeout,
     ProxyUnreachable,
+    ProxyUnresolved,
     ResolverFailure,
 )
 from crawler.net.http.connection import Connection
@@ -25,6 +28,10 @@ from crawler.net.network import Network
 # How long an address may stay silent before the next one is tried beside it.
 HEAD_START_SECONDS = 0.5
 _OUR_ERRNOS = (errno.ENETUNREACH, errno.ENETDOWN, errno.EADDRNOTAVAIL, errno.ENOBUFS, errno.EMFILE, errno.ENFILE)
+
+
+class _NoTunnel(DownloadFailedError):
+    """What a proxy did in place of opening a tunnel."""
 
 
 async def connect(network: Network, route: Route, timeout_seconds: float) -> Connection:
@@ -45,21 +52,33 @@ async def connect(network: Network, route: Route, timeout_seconds: float) -> Con
                 raise
             return connection
     except (OSError, DownloadFailedError, CannotResolveHostError) as error:
-        name = f"{'the proxy ' if route.proxy else ''}{peer.host}:{peer.port}"
-        message = f"cannot connect to {name}: {_cause(error)}"
-        if route.proxy and connection is None:
-            raise ProxyUnreachable(message) from None
+        raise _failure(route, error, is_resolved=addresses is not None, is_open=connection is not None) from None
+
+
+def _failure(route: Route, error: Exception, *, is_resolved: bool, is_open: bool) -> Exception:
+    peer = route.proxy or route.origin
+    timed_out = isinstance(error, TimeoutError)
+    name = f"{'the proxy ' if route.proxy else ''}{peer.host}:{peer.port}"
+    if route.proxy and (is_open or timed_out):
+        name += f" for http{'s' if route.origin.secure else ''}://{route.origin.authority.decode()}"
+    message = f"cannot connect to {name}: {_cause(error)}"
+    if route.proxy and not is_open:
         if isinstance(error, CannotResolveHostError):
-            raise
-        if isinstance(error, TimeoutError) and addresses is None:
-            raise ResolverFailure(f"cannot resolve {peer.host}: timed out") from None
-        if isinstance(error, TimeoutError):
-            raise ConnectTimeout(message) from None
-        if not isinstance(error, ssl.SSLError) and getattr(error, "errno", None) in _OUR_ERRNOS:
-            raise NoRoute(message) from None
-        if getattr(error, "errno", None) == errno.EHOSTUNREACH:
-            raise HostUnreachable(message) from None
-        raise DownloadConnectionRefusedError(message) from None
+            return ProxyUnresolved(message)
+        return ProxyTimeout(message) if timed_out else ProxyUnreachable(message)
+    if isinstance(error, CannotResolveHostError | CertificateError):
+        return error
+    if timed_out:
+        return ConnectTimeout(message) if is_resolved else ResolverFailure(f"cannot resolve {peer.host}: timed out")
+    if not isinstance(error, ssl.SSLError) and getattr(error, "errno", None) in _OUR_ERRNOS:
+        return NoRoute(message)
+    if getattr(error, "errno", None) == errno.EHOSTUNREACH:
+        return HostUnreachable(message)
+    if isinstance(error, _NoTunnel):
+        from crawler.net.http.tunnel_error import TunnelRefused
+
+        return TunnelRefused(message)
+    return HandshakeFailed(message) if is_open else DownloadConnectionRefusedError(message)
 
 
 def _cause(error: Exception) -> str:
@@ -141,17 +160,19 @@ async def _open_tunnel(route: Route, connection: Connection) -> None:
     connection.send(tunnel_head(route), exchange)
     try:
         await exchange.done
+    except DownloadFailedError as error:
+        raise _NoTunnel(str(error)) from None
     finally:
         connection.end_exchange()
     if not 200 <= exchange.reply.status < 300:
-        raise DownloadFailedError(f"it answered CONNECT with status {exchange.reply.status}")
+        raise _NoTunnel(f"it answered CONNECT with status {exchange.reply.status}")
 
 
 async def _secure(network: Network, origin: Origin, connection: Connection) -> None:
     if connection.closed:
         raise ConnectionResetError
     try:
-        await connection.start_tls(network.tls.context, origin.host)
+        await connection.start_tls(network.tls, origin.host)
     except ssl.SSLCertVerificationError as error:
         raise CertificateError(f"the certificate of {origin.host} is refused: {error.verify_message}") from None
     except ValueError:

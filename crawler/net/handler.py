@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydispatch.dispatcher import getReceivers
 from scrapy import Request, signals
-from scrapy.exceptions import DownloadTimeoutError, StopDownload
+from scrapy.exceptions import DownloadCancelledError, DownloadTimeoutError, ResponseDataLossError, StopDownload
 from scrapy.http import Headers, Response
 from scrapy.responsetypes import responsetypes
 from twisted.python.failure import Failure
@@ -17,7 +17,7 @@ from twisted.python.failure import Failure
 from crawler.net.budget import Share
 from crawler.net.connect import connect
 from crawler.net.http.connection import Connection
-from crawler.net.http.exchange import ClosedBeforeReply, HttpExchange
+from crawler.net.http.exchange import ClosedBeforeReply, HttpExchange, too_large
 from crawler.net.http.reply import ReplyParser
 from crawler.net.http.request_head import request_head
 from crawler.net.http.route import Route, route_of
@@ -47,12 +47,15 @@ class HttpHandler:
         self.keep_heads = False
         # A request's share of the budget. One without is never paused: what waits for it may be holding the budget.
         self.share_of: Callable[[Request], Share | None] = lambda request: None
+        # Whether to log replies that are too large or cut short, as Scrapy does. `web` has its own report of them.
+        self.logs_failures = True
+        self._has_logged_dataloss = False
         self._crawler = crawler
         self._network = Network.of(crawler)
         settings = crawler.settings
         self._timeout_seconds = settings.getfloat("DOWNLOAD_TIMEOUT") or _NO_TIMEOUT_SECONDS
-        self._max_bytes = settings.getint("DOWNLOAD_MAXSIZE")
-        self._warn_bytes = settings.getint("DOWNLOAD_WARNSIZE")
+        self._max_bytes = getattr(crawler.spider, "download_maxsize", settings.getint("DOWNLOAD_MAXSIZE"))
+        self._warn_bytes = getattr(crawler.spider, "download_warnsize", settings.getint("DOWNLOAD_WARNSIZE"))
         self._fail_on_dataloss = settings.getbool("DOWNLOAD_FAIL_ON_DATALOSS")
         self._bind_address = settings.get("DOWNLOAD_BIND_ADDRESS")
 
@@ -77,6 +80,10 @@ class HttpHandler:
                         raise
             connection = await connect(self._network, route, started_at + timeout_seconds - time.monotonic())
             return await self._fetch(request, head, route, connection, started_at, timeout_seconds)
+        except (DownloadCancelledError, ResponseDataLossError) as error:
+            if self.logs_failures:
+                self._log_failure(request, error)
+            raise
         finally:
             pool.release()
 
@@ -120,12 +127,26 @@ class HttpHandler:
         request.meta["download_latency"] = exchange.head_received_at - started_at
         if exchange.seconds is not None:
             request.meta["reply_seconds"] = exchange.seconds
-        if 0 < request.meta.get("download_warnsize", self._warn_bytes) < len(response.body):
-            logger.warning("%s sent %d bytes, more than DOWNLOAD_WARNSIZE", route.origin.host, len(response.body))
+        warn_bytes = request.meta.get("download_warnsize", self._warn_bytes)
+        if warn_bytes and len(response.body) > warn_bytes:
+            is_declared = exchange.reply.declared_bytes == len(response.body)
+            excess = too_large(len(response.body), "warn", warn_bytes, is_declared=is_declared)
+            logger.warning("%s in request %s.", excess, request)
         if exchange.stop and exchange.stop.fail:
             exchange.stop.response = response
             raise exchange.stop
         return response
+
+    def _log_failure(self, request: Request, error: Exception) -> None:
+        if isinstance(error, DownloadCancelledError):
+            logger.warning("%s in request %s.", error, request)
+        elif not self._has_logged_dataloss:
+            self._has_logged_dataloss = True
+            logger.warning(
+                "Got data loss in %s. To be given such replies, set DOWNLOAD_FAIL_ON_DATALOSS = False. "
+                "This is said only once.",
+                request.url,
+            )
 
     def _count(self, share: Share, connection: Connection, size_bytes: int) -> None:
         budget = self._network.budget

@@ -3,6 +3,7 @@ import ssl
 import pytest
 from scrapy.exceptions import DownloadConnectionRefusedError, UnsupportedURLSchemeError
 from scrapy.settings import Settings
+from twisted.internet.ssl import Certificate
 
 from crawler.errors import InputError
 from crawler.net.errors import CertificateError
@@ -29,7 +30,8 @@ async def test_https_sends_sni_and_keeps_alive(lab, authority):
     for _ in range(2):
         response = await client.get(f"https://site.test.:{server.port}/")
         assert response.body == b"ok"
-        assert b"site.test" in response.certificate
+        assert response.certificate.getSubject().commonName == b"site.test"
+        assert response.certificate == Certificate.loadPEM(response.certificate.dumpPEM())
     assert names == ["site.test"]
 
 
@@ -61,6 +63,19 @@ async def test_a_failed_or_silent_handshake_is_a_failure_to_connect(lab, authori
         await client.get(old.url)
     with pytest.raises(DownloadConnectionRefusedError, match="timed out"):
         await client.get(f"https://127.0.0.1:{silent.port}", meta={"download_timeout": 0.05})
+
+
+@pytest.mark.parametrize("file", ["keys", "missing/keys"])
+async def test_a_session_and_its_keys_are_logged_when_asked(lab, authority, tmp_path, monkeypatch, caplog, file):
+    server = await lab.server(tls=authority.context("127.0.0.1"))
+    monkeypatch.setenv("SSLKEYLOGFILE", str(tmp_path / file))
+    with caplog.at_level("DEBUG", "crawler.net"):
+        await (await lab.client(DOWNLOADER_CLIENT_TLS_VERBOSE_LOGGING=True)).get(server.url)
+    assert 'issuer "CN=authority", subject "CN=127.0.0.1"' in caplog.text
+    if file == "keys":
+        assert "CLIENT_TRAFFIC_SECRET_0" in (tmp_path / file).read_text()
+    else:
+        assert "Cannot write TLS session keys" in caplog.text
 
 
 @pytest.mark.parametrize("secure_proxy", [False, True])

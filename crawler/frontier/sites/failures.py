@@ -8,7 +8,6 @@ from scrapy.exceptions import (
     CannotResolveHostError,
     DownloadConnectionRefusedError,
     DownloadFailedError,
-    DownloadTimeoutError,
     IgnoreRequest,
 )
 from scrapy.settings import BaseSettings
@@ -24,13 +23,6 @@ PROXY_REFUSES = 407
 PROXY_STATUSES = (PROXY_REFUSES, 502, 504)  # with which a bad proxy answers
 
 _TWISTED_HANDLER = "scrapy.core.downloader.handlers.http11"
-_STOCK_ERRORS: dict[type[Exception], type[Exception]] = {
-    net_errors.NoRoute: DownloadConnectionRefusedError,
-    net_errors.HostUnreachable: DownloadConnectionRefusedError,
-    net_errors.ProxyUnreachable: DownloadConnectionRefusedError,
-    net_errors.ConnectTimeout: DownloadTimeoutError,
-    net_errors.ResolverFailure: CannotResolveHostError,
-}
 
 
 class Interrupted(IgnoreRequest):
@@ -52,12 +44,15 @@ def as_scrapy_raises(error: Exception) -> Exception:
     """An errback knows failures by Scrapy's own classes, and often by their names."""
     if isinstance(error, SiteDown):
         name, _, message = str(error).partition(": ")
+        if name == "TunnelRefused":
+            from crawler.net.http.tunnel_error import TunnelRefused
+
+            return as_scrapy_raises(TunnelRefused(message))
         cause = getattr(net_errors, name, None) or getattr(scrapy.exceptions, name, None)
         if cause:
             return as_scrapy_raises(cause(message))
         return (DownloadFailedError if tells_of_no_reply(str(error)) else IgnoreRequest)(str(error))
-    stock = _STOCK_ERRORS.get(type(error))
-    return stock(str(error)) if stock else error
+    return net_errors.with_scrapys_class(error)
 
 
 def own_proxy(request: Request, config: SiteConfig) -> str:

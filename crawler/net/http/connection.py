@@ -7,10 +7,13 @@ import sys
 import time
 from collections.abc import Callable
 from ipaddress import ip_address
-from ssl import SSLContext
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from crawler.net.http.exchange import HttpExchange
+from crawler.net.http.tls import TlsConfig
+
+if TYPE_CHECKING:
+    from twisted.internet.ssl import Certificate
 
 # Linux's `tcp_info`, as far as the milliseconds since data last arrived. It counts in ticks of up to 10 ms.
 _TCP_INFO = struct.Struct("52xI")
@@ -24,20 +27,25 @@ class Connection(asyncio.Protocol):
 
     def __init__(self, address: str) -> None:
         self.address = ip_address(address)
-        self.certificate: bytes | None = None  # DER
+        self.certificate: Certificate | None = None
         self.closed = False
         self.on_close: Callable[[Connection], None] | None = None
         self._exchange: HttpExchange | None = None
 
-    async def start_tls(self, context: SSLContext, host: str) -> None:
+    async def start_tls(self, tls: TlsConfig, host: str) -> None:
+        from crawler.net.http.certificate import PeerCertificate, log_session  # slow to import
+
         transport = await asyncio.get_running_loop().start_tls(
-            self._transport, self, context, server_hostname=host.strip("[]")
+            self._transport, self, tls.context, server_hostname=host.strip("[]")
         )
         if transport is None or self.closed:
             raise ConnectionResetError
         self._transport = transport
         if session := transport.get_extra_info("ssl_object"):
-            self.certificate = session.getpeercert(binary_form=True)
+            der = session.getpeercert(binary_form=True)
+            self.certificate = PeerCertificate(der) if der else None
+            if tls.is_verbose:
+                log_session(session, host)
 
     def send(self, data: bytes, exchange: HttpExchange) -> None:
         self._exchange = exchange

@@ -13,6 +13,12 @@ class ClosedBeforeReply(DownloadFailedError):
     """The connection ended before any byte of a reply."""
 
 
+def too_large(size_bytes: int, limit: str, limit_bytes: int, *, is_declared: bool) -> str:
+    """In Scrapy's words, which people search their logs for."""
+    verb = "Expected to receive" if is_declared else "Received"
+    return f"{verb} {size_bytes} bytes which is larger than download {limit} size ({limit_bytes})"
+
+
 class HttpExchange:
     """Follows one request's reply as it arrives, and resolves `done` when it is whole, stopped or failed."""
 
@@ -74,7 +80,7 @@ class HttpExchange:
             if self.on_head:
                 self.stop = self.on_head(reply)
             if not self.stop:
-                self._check_size(reply.declared_bytes or 0)
+                self._check_size(reply.declared_bytes or 0, is_declared=True)
         if data and not self.stop:
             before = reply.body.tell()
             reply.feed_body(data)
@@ -89,10 +95,10 @@ class HttpExchange:
         if self.stop or reply.complete:
             self.done.set_result(None)
 
-    def _check_size(self, size_bytes: int) -> None:
+    def _check_size(self, size_bytes: int, *, is_declared: bool = False) -> None:
         if self._max_bytes and size_bytes > self._max_bytes:
             if not self._truncates:
-                raise DownloadCancelledError(f"the reply is larger than {self._max_bytes} bytes")
+                raise DownloadCancelledError(too_large(size_bytes, "max", self._max_bytes, is_declared=is_declared))
             if self.reply.body.tell() > self._max_bytes:
                 self.stop = StopDownload(fail=False)
 

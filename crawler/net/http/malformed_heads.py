@@ -22,7 +22,7 @@ def repair_head(head: bytes) -> RepairedHead:
     status_line, *lines = head.split(b"\n")
     status = _STATUS_LINE.match(status_line)
     if not status:
-        raise DownloadFailedError("the reply is not HTTP")
+        raise DownloadFailedError("the reply is not an HTTP response")
     fields = _fields(lines)
     version = b"1.1" if status[1] == b"1.1" else b"1.0"
     # A server this careless may have miscounted too, so its connection is not used again.

@@ -86,7 +86,7 @@ class ReplyParser:
             parser = self._parse(repaired.well_formed)
             self.fields = repaired.fields
         if parser is None:
-            raise DownloadFailedError("the reply is not HTTP")
+            raise DownloadFailedError("the reply is not an HTTP response")
         status = parser.get_status_code()
         if status < 200 and status != 101:
             return

@@ -1,11 +1,16 @@
 """The TLS client settings, as Scrapy names them."""
 
+import logging
+import os
 import ssl
+import sys
 from functools import cached_property
 
 from scrapy.settings import BaseSettings
 
 from crawler.errors import InputError
+
+logger = logging.getLogger(__name__)
 
 _VERSIONS = {
     "TLSv1.0": ssl.TLSVersion.TLSv1,
@@ -16,6 +21,10 @@ _VERSIONS = {
 _OP_LEGACY_SERVER_CONNECT = 0x4  # servers without RFC 5746; the ssl module names it from Python 3.12
 
 
+class UnknownVersion(InputError, ValueError):
+    """A setting names no version of TLS. Scrapy raises ValueError for that."""
+
+
 class TlsConfig:
     """Builds the SSL context for a crawl's connections.
 
@@ -23,6 +32,7 @@ class TlsConfig:
     """
 
     def __init__(self, settings: BaseSettings) -> None:
+        self.is_verbose = settings.getbool("DOWNLOADER_CLIENT_TLS_VERBOSE_LOGGING")
         self._verify = settings.getbool("DOWNLOAD_VERIFY_CERTIFICATES")
         self._min_version = _version(settings, "DOWNLOAD_TLS_MIN_VERSION")
         self._max_version = _version(settings, "DOWNLOAD_TLS_MAX_VERSION")
@@ -51,11 +61,21 @@ class TlsConfig:
         else:
             context.check_hostname = False
             context.verify_mode = ssl.CERT_NONE
+        _log_keys_if_asked(context)
         return context
+
+
+def _log_keys_if_asked(context: ssl.SSLContext) -> None:
+    path = os.environ.get("SSLKEYLOGFILE")
+    if path and not sys.flags.ignore_environment:
+        try:
+            context.keylog_filename = path
+        except OSError as error:
+            logger.warning("Cannot write TLS session keys to %s: %s", path, error.strerror)
 
 
 def _version(settings: BaseSettings, name: str) -> ssl.TLSVersion | None:
     value = settings.get(name)
     if value and value not in _VERSIONS:
-        raise InputError(f"{name}: {value!r} is not one of {', '.join(_VERSIONS)}")
+        raise UnknownVersion(f"Unknown {name} value: {value}. Use one of {', '.join(_VERSIONS)}")
     return _VERSIONS[value] if value else None
