@@ -6,13 +6,14 @@ READY := .venv/ready
 export CRAWL_SEEDS := $(value SEEDS)
 unexport SEEDS
 
-.PHONY: help setup crawl demo test lint pytest bench programs
+.PHONY: help setup crawl demo test lint pytest bench compat programs
 
 help:
 	@echo "make crawl SEEDS=URL   crawl a site; ARGS='...' adds options of scrapy crawl"
 	@echo "make demo              crawl a small bundled site on loopback"
 	@echo "make test              run ruff, mypy and pytest"
 	@echo "make bench             compare this crawler's speed with others'"
+	@echo "make compat            run Scrapy's own tests with and without the add-on"
 	@echo "make setup             only install into .venv, as the others do first"
 
 setup: $(READY)
@@ -49,3 +50,6 @@ pytest: $(READY) programs
 bench: $(READY) programs
 	@$(BIN)/python -m compileall -q crawler
 	$(BIN)/python benchmarks/speed.py $(ARGS)
+
+compat: $(READY)
+	$(BIN)/python compat/run.py $(ARGS)
