@@ -89,6 +89,8 @@ class Scheduler(BaseScheduler):
 
     def _prepare(self, spider: Spider) -> None:
         engine, frontier, self._spider = self._crawler.engine, self._frontier, spider
+        if not hasattr(spider, "crawler"):  # its own `from_crawler` does not call Scrapy's
+            spider.crawler = self._crawler
         frontier.output.feeds = FeedFlusher(self._crawler)
         self._guard_feeds(spider)
         frontier.plan.anew_if_finished = not _persists_by_choice(self._crawler)
