@@ -76,7 +76,7 @@ class Addon:
         show_errors_plainly()
         self._spider = crawler.spider
         self._arguments = _spider_arguments(crawler)
-        self._spider_name = (crawler.spider or crawler.spidercls).name
+        self._spider_name = getattr(crawler.spider or crawler.spidercls, "name", "spider")  # tests use a bare Spider
         # To another spider, an attribute of this name means something else.
         self._shard = getattr(crawler.spider, "shard", None) if hasattr(crawler.spider, "prepare_frontier") else None
 
