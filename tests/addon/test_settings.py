@@ -79,3 +79,14 @@ def test_a_project_that_turned_retries_off_gets_none_of_ours():
 )
 def test_a_scrapy_redis_project_need_name_no_server(base, theirs, uses_redis):
     assert Config.from_settings(with_addon(base, **theirs)).uses_redis == uses_redis
+
+
+def test_a_replaced_scheduler_or_downloader_is_named():
+    settings = with_addon(SCHEDULER="theirs.Scheduler", DOWNLOADER="theirs.Downloader")
+    assert "no effect: SCHEDULER, DOWNLOADER." in differences(settings, uses_our_handler=True)
+
+
+def test_a_bare_spider_class_needs_no_name():
+    crawler = Crawler(Spider)
+    Addon(crawler).update_settings(crawler.settings)
+    assert crawler.settings["CRAWL_NAME"] == "spider"

@@ -136,7 +136,9 @@ async def test_before_send_may_refuse(lab, error):
 
 @pytest.mark.parametrize("fail", [False, True])
 @pytest.mark.parametrize(("signal", "body"), [(signals.headers_received, b""), (signals.bytes_received, b"part")])
-async def test_signals_may_stop_a_download(lab, signal, body, fail):
+async def test_signals_may_stop_a_download(lab, caplog, signal, body, fail):
+    caplog.set_level("DEBUG", "crawler.net")
+
     def stop(request, data=b"part", body_length=99):
         assert (data, body_length) == (b"part", 99)
         raise StopDownload(fail=fail)
@@ -148,6 +150,7 @@ async def test_signals_may_stop_a_download(lab, signal, body, fail):
             await client.get(server.url)
     response = caught.value.response if fail else await client.get(server.url)
     assert (response.body, response.flags) == (body, ["download_stopped"])
+    assert f"Download stopped for {client.request} from signal handler {stop.__qualname__}" in caplog.text
 
 
 async def test_failures_to_connect(lab):
