@@ -174,7 +174,9 @@ class HttpHandler:
 
     def _signal(self, signal: object, request: Request, **arguments: Any) -> StopDownload | None:
         crawler = self._crawler
-        for receiver, result in crawler.signals.send_catch_log(signal, request=request, spider=crawler.spider, **arguments):
+        for receiver, result in crawler.signals.send_catch_log(
+            signal, request=request, spider=crawler.spider, **arguments
+        ):
             if isinstance(result, Failure) and isinstance(result.value, StopDownload):
                 name = getattr(receiver, "__qualname__", receiver)
                 logger.debug("Download stopped for %s from signal handler %s", request, name)
