@@ -83,6 +83,8 @@ def differences(settings: BaseSettings, *, uses_our_handler: bool) -> str:
     sentences += [f"Unlike stock Scrapy, crawler.Addon runs with {', '.join(changed)}."] if changed else []
     if has_own_filter(settings):
         sentences.append("Your DUPEFILTER_CLASS decides what was seen, so other workers and later runs do not know.")
+    if settings.getfloat("DOWNLOAD_DELAY") and settings["DOWNLOAD_SLOTS"]:
+        sentences.append("A site's delay holds for all its requests, whichever download slots they name.")
     schemes = f" and {', '.join(refused)} URLs" if refused else ""
     return " ".join([*sentences, f"It refuses links to private addresses{schemes}. Each of these is a setting."])
 

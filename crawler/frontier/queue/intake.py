@@ -43,11 +43,12 @@ class Intake:
         self._sites = sites
         self._control = control
         self._links = links
+        self._leases = leases
         self._outbox = outbox
         self._fingerprinter = spider.crawler.request_fingerprinter
         self.in_memory = InMemoryRequests(self._fingerprinter, leases, outbox)
         self.live = LiveValues()
-        self._shares_values = is_ordinary(spider)
+        self._is_ordinary = is_ordinary(spider)
         self.is_filtered = False  # by the project's own DUPEFILTER_CLASS, which has let each request pass
         self._recent: set[str] = set()
         self._starts: Counter[bytes] = Counter()
@@ -95,8 +96,11 @@ class Intake:
             self._outbox.tallies[f"skipped/{refusal.reason}"] += 1
             # A parked request may yet be sent. Any other's errback must hear of its refusal.
             return not link.group and self.in_memory.refuse(request, url, refusal)
-        if self._shares_values:
+        if self._is_ordinary:
             self.live.keep(link.key, stored, request)
+            # Each redirect gains some priority, and is not worth holding the site up for.
+            if "redirect_urls" not in request.meta:
+                self._leases.make_way_for(host, link.score)
         return True
 
     def _keep_in_memory(self, request: Request, url: str | None, page: Fetch | None) -> bool:

@@ -78,6 +78,12 @@ class Leases:
             site.queue.add_ahead(fetch, newest_first=self._control.meta.get(ORDER) == "lifo")
             self._gate.offer(site)
 
+    def make_way_for(self, host: str, score: float) -> None:
+        if site := self._sites.get(host):
+            site.queue.make_way_for(score)
+            if not site.queue:
+                self._gate.need_store()
+
     def withdraw(self, host: str, fetch: Fetch) -> bool:
         """Stop wanting a site for this fetch. False if the site is already held."""
         waiting = self.wanted.get(host, [])
@@ -126,7 +132,7 @@ class Leases:
             self._release(site, write, asked_for)
         elif refill or samples:
             write.refill, write.held, write.samples = size, list(queue.open), samples
-            queue.stale = False
+            queue.ask_for_refill()
         return write
 
     def _queue_size(self, site: Site) -> int:

@@ -119,6 +119,7 @@ class SiteQueue:
         self.stale = True  # the store may have better URLs than these
         self.exhausted = False
         self.lowest_score = -math.inf  # that a new link must beat to be among them
+        self._unsent_score = -math.inf  # of the best request that the store's answer will not yet know of
         self._revisit_next = False
 
     def __bool__(self) -> bool:
@@ -175,6 +176,16 @@ class SiteQueue:
         fetch.site = self._site
         return fetch
 
+    def make_way_for(self, score: float) -> None:
+        """URLs of a lower priority wait until the request with this score has come back from the store."""
+        self._unsent_score = max(self._unsent_score, score)
+        while self.queued and self.queued[-1].score < self._unsent_score - PRIORITY_STEP / 2:
+            self.queued.pop()
+            self.stale, self.exhausted = True, False
+
+    def ask_for_refill(self) -> None:
+        self.stale, self._unsent_score = False, -math.inf
+
     def refill(self, refill: Refill, asked: int) -> None:
         """Replace the URLs, leaving out those that were taken while the store was answering."""
         busy = self.open.keys() | {ack.key for ack in self._site.pending.acks}
@@ -185,6 +196,7 @@ class SiteQueue:
         self.lowest_score = refill.queued[-1].score if len(refill.queued) == asked else -math.inf
         self.taken = 0
         self.waiting = refill.waiting
+        self.make_way_for(self._unsent_score)
 
 
 class Site:
