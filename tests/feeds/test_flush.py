@@ -79,7 +79,7 @@ async def test_flush_puts_every_item_in_the_file_once(tmp_path):
     await crawl.scrape({"a": 1}, {"a": object()}, {"a": 2})
     crawl.feeds.flush()
     crawl.feeds.sync()
-    assert (tmp_path / "test.jsonl").read_bytes() == b'{"a":1}\n{"a":2}\n'
+    assert (tmp_path / "test.jsonl").read_bytes() == b'{"a": 1}\n{"a": 2}\n'
     await crawl.close()
     crawl.feeds.flush()
     crawl.feeds.sync()
@@ -91,7 +91,7 @@ async def test_flush_reaches_a_batch_that_is_waiting_to_be_closed(tmp_path):
     crawl = Crawl(tmp_path / "%(batch_id)d.jsonl", batch_item_count=1)
     await crawl.scrape({"a": 1}, {"a": 2})
     crawl.feeds.flush()
-    assert [(tmp_path / f"{number}.jsonl").read_bytes() for number in (1, 2)] == [b'{"a":1}\n', b'{"a":2}\n']
+    assert [(tmp_path / f"{number}.jsonl").read_bytes() for number in (1, 2)] == [b'{"a": 1}\n', b'{"a": 2}\n']
     await crawl.close()
     assert crawl.feeds.paths() == [str(tmp_path / "1.jsonl"), str(tmp_path / "2.jsonl")]
 
@@ -103,7 +103,7 @@ async def test_flush_reaches_standard_output(monkeypatch):
     crawl = Crawl("stdout:")
     await crawl.scrape({"a": 1})
     crawl.feeds.flush()
-    assert output.getvalue() == b'{"a":1}\n'
+    assert output.getvalue() == b'{"a": 1}\n'
 
 
 @needs_dev_full
