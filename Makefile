@@ -6,12 +6,13 @@ READY := .venv/ready
 export CRAWL_SEEDS := $(value SEEDS)
 unexport SEEDS
 
-.PHONY: help setup crawl demo test lint pytest bench compat programs
+.PHONY: help setup crawl demo test test-slow lint pytest bench compat programs
 
 help:
 	@echo "make crawl SEEDS=URL   crawl a site; ARGS='...' adds options of scrapy crawl"
 	@echo "make demo              crawl a small bundled site on loopback"
 	@echo "make test              run ruff, mypy and pytest"
+	@echo "make test-slow         run the tests that make test leaves out for their length"
 	@echo "make bench             compare this crawler's speed with others'"
 	@echo "make compat            run Scrapy's own tests with and without the add-on"
 	@echo "make setup             only install into .venv, as the others do first"
@@ -45,7 +46,11 @@ lint: $(READY)
 
 pytest: $(READY) programs
 	@$(BIN)/python -m compileall -q crawler
-	$(BIN)/pytest -q -n 4 --dist loadgroup
+	$(BIN)/pytest -q -n 4 --dist loadgroup -m "not slow"
+
+test-slow: $(READY) programs
+	@$(BIN)/python -m compileall -q crawler
+	$(BIN)/pytest -q -n 4 --dist loadgroup -m slow
 
 bench: $(READY) programs
 	@$(BIN)/python -m compileall -q crawler

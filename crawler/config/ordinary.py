@@ -83,6 +83,10 @@ def differences(settings: BaseSettings, *, uses_our_handler: bool) -> str:
     sentences += [f"Unlike stock Scrapy, crawler.Addon runs with {', '.join(changed)}."] if changed else []
     if has_own_filter(settings):
         sentences.append("Your DUPEFILTER_CLASS decides what was seen, so other workers and later runs do not know.")
+    if settings["JOBDIR"] and has_own_filter(settings):
+        sentences.append("It may keep that in the JOBDIR, so delete the JOBDIR to start over.")
+    elif settings["JOBDIR"] and not _is_chosen(settings, "SCHEDULER_PERSIST"):
+        sentences.append("A finished job starts anew despite its JOBDIR, unless you set SCHEDULER_PERSIST=True.")
     if settings.getfloat("DOWNLOAD_DELAY") and settings["DOWNLOAD_SLOTS"]:
         sentences.append("A site's delay holds for all its requests, whichever download slots they name.")
     schemes = f" and {', '.join(refused)} URLs" if refused else ""

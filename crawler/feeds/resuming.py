@@ -16,6 +16,7 @@ from scrapy.extensions.feedexport import FeedExporter
 
 from crawler.console import say
 from crawler.feeds.checks import TIME_PLACEHOLDER, Feeds, fill_placeholders, local_path, without_credentials
+from crawler.feeds.exporters import CsvExporter
 from crawler.feeds.flush import FeedFlusher
 from crawler.feeds.storage import is_in_lines, is_regular, sync_file
 
@@ -43,7 +44,7 @@ def keep_earlier_items(crawler: Crawler, flusher: FeedFlusher, earlier_runs: Map
         if not runs or not _would_wipe(uri, options, path):
             continue
         kept = f"{path or without_credentials(uri)} holds this job's earlier items"
-        if path and is_in_lines(options):
+        if path and is_in_lines(options) and _can_continue(exporter, options):
             exporter.feeds[uri] = options | {"overwrite": False}
             say(crawler.settings, f"{kept}, so this run adds to it.")
             continue
@@ -77,6 +78,11 @@ def _would_wipe(uri: str, options: dict[str, Any], path: Path | None) -> bool:
     if scheme in ("s3", "gs"):  # they cannot append
         return True
     return scheme != "stdout" and bool(options.get("overwrite", scheme in ("ftp", "ftps")))
+
+
+def _can_continue(exporter: FeedExporter, options: dict[str, Any]) -> bool:
+    """Another CSV exporter than ours would write its header again, perhaps with the columns in another order."""
+    return options["format"] != "csv" or issubclass(exporter.exporters["csv"], CsvExporter)
 
 
 def _is_one_json_file(options: dict[str, Any]) -> bool:

@@ -173,7 +173,7 @@ class Frontier:
         except BaseException:
             self.thread.close()
             raise
-        if self.before and self.before.counts[Status.FETCHED]:
+        if self.before and (self.before.counts[Status.FETCHED] or self._imported):
             messages.append(resuming(self.config, plan, self.before, has_feeds=bool(settings["FEEDS"])))
         if self.greets:
             for message in messages:

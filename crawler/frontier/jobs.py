@@ -58,9 +58,9 @@ def job_options(arguments: Mapping[str, object], jobdir: str | Path | None, conf
     return dict(sorted(options.items()))
 
 
-def short_hash(value: str) -> str:
+def short_hash(option: str, value: str) -> str:
     """Enough to choose among a few jobs, and too short to give a password away."""
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:4]
+    return hashlib.pbkdf2_hmac("sha256", ascii(value).encode(), ascii(option).encode(), _HASH_ROUNDS)[:2].hex()
 
 
 def attribute_hashes(spider: object) -> dict[str, int]:
@@ -75,7 +75,7 @@ def place_job(config: Config, spider: object, arguments: Mapping[str, object], j
     """Choose the job's folder and mark it as the job's. `config` has the spider's name as the crawl's."""
     name, options = config.crawl_name, job_options(arguments, jobdir, config)
     key = hashlib.pbkdf2_hmac("sha256", ascii(options).encode(), name.encode(), _HASH_ROUNDS) if options else b""
-    record = JobRecord(name, key[:5].hex(), {option: short_hash(value) for option, value in options.items()})
+    record = JobRecord(name, key[:5].hex(), {option: short_hash(option, value) for option, value in options.items()})
     own = replace(config, crawl_name=f"{name}-{record.key or 'default'}")
     # In Scrapy, a job is started over by deleting its JOBDIR.
     is_new_jobdir = bool(jobdir and not os.path.exists(jobdir))
@@ -90,7 +90,7 @@ def place_job(config: Config, spider: object, arguments: Mapping[str, object], j
     else:
         # Stored under the bare name, by release 1.0 or with CRAWL_NAME. The first job that fits it takes it over.
         hashes = attribute_hashes(spider)
-        is_plain = (earlier == hashes and not is_new_jobdir) if options else earlier.keys() <= hashes.keys()
+        is_plain = (earlier == hashes and not is_new_jobdir) if options else earlier.items() <= hashes.items()
         if not is_plain:
             note = f"{config.folder} holds a crawl with other arguments. To run that one, add -s CRAWL_NAME={name}."
     chosen = config if is_plain else own

@@ -15,6 +15,7 @@ from crawler.content.urls import host_of
 from crawler.errors import CrawlError, InputError
 from crawler.frontier.commit.revisits import INTERVAL_TALLIES
 from crawler.frontier.jobs import ARGUMENTS, FOR_GOOD, UNTIL_REVISITS
+from crawler.frontier.queue.imported_seen import IMPORTED_SEEN
 from crawler.frontier.state.control import (
     DEFAULT_ORDER,
     EPOCH,
@@ -139,8 +140,8 @@ def _note_feeds(store: Store, config: Config, plan: Plan, meta: dict[str, str]) 
         # Each round of revisits has items of its own.
         is_new_round = _revisits_are_on(config) and not (counts[Status.QUEUED] or plan.only_joins or store.workers())
         runs = {} if is_new_round else msgspec.json.decode(meta[_FEEDS], type=dict[str, int])
-    elif counts[Status.FETCHED] and (counts[Status.QUEUED] or not _revisits_are_on(config)):
-        runs = dict.fromkeys(plan.feeds + plan.later_feeds, 1)  # release 1.0 kept no record, so any may hold items
+    elif IMPORTED_SEEN in meta or (counts[Status.FETCHED] and (counts[Status.QUEUED] or not _revisits_are_on(config))):
+        runs = dict.fromkeys(plan.feeds + plan.later_feeds, 1)  # there is no record, so any may hold items
     plan.earlier_feeds = {key: runs.pop(key) for key in plan.feeds if key in runs}
     runs |= {key: plan.earlier_feeds.get(key, 0) + 1 for key in plan.feeds}
     return msgspec.json.encode(dict(list(runs.items())[-_MAX_FEED_KEYS:])).decode()

@@ -83,6 +83,10 @@ class HttpHandler:
         except (DownloadCancelledError, ResponseDataLossError) as error:
             if self.logs_failures:
                 self._log_failure(request, error)
+            elif isinstance(error, DownloadCancelledError):
+                # It is stored, and must read the same on each visit.
+                max_bytes = request.meta.get("download_maxsize", self._max_bytes)
+                raise DownloadCancelledError(f"the reply is larger than {max_bytes} bytes") from None
             raise
         finally:
             pool.release()

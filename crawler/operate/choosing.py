@@ -45,9 +45,11 @@ def choose_job(config: Config, arguments: dict[str, str], jobdir: str | None) ->
         if others := [job for job in jobs if job.name != name]:
             warn(f"This is {config.folder}. The spider has {counted(len(others), 'other job')}: add -a to choose one")
         return config
+    if not jobs and arguments and os.path.exists(sqlite_path(config)):
+        raise InputError(f"{config.folder} has no record of its arguments. If it is the crawl you mean, leave -a out.")
     if not jobs:
         return config
-    wanted = {option: short_hash(value) for option, value in options.items()}
+    wanted = {option: short_hash(option, value) for option, value in options.items()}
     fitting = [job for job in jobs if job.record and wanted.items() <= job.record.options.items()]
     exact = [job for job in fitting if job.record and wanted == job.record.options]
     if len(exact or fitting) == 1:

@@ -125,7 +125,15 @@ def test_a_crawl_under_the_bare_name_goes_to_the_job_with_its_arguments(config):
     ink = place(config, category="ink")
     assert ink.name != "shop" and "CRAWL_NAME=shop" in ink.note
     assert place(config).name != "shop"
+    (config.crawl_dir / "shop-default" / "job.json").unlink()
+    assert place_job(config, SimpleNamespace(category="all"), {}, None).name != "shop"  # a default is no match
     assert place(config, category="pens").name == place(config, category="pens").name == "shop"
+
+
+def test_a_command_does_not_ignore_arguments_that_it_cannot_check(config):
+    SqliteStore(sqlite_path(config)).close()
+    with pytest.raises(InputError, match="no record of its arguments"):
+        choose_job(config, {"category": "ink"}, None)
 
 
 def test_a_command_needs_only_what_tells_a_job_from_the_others(config):

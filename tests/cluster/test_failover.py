@@ -64,6 +64,7 @@ def test_pages_items_and_start_urls_follow_a_switchover(web, cli, pair):
     assert "Traceback" not in run.stderr
 
 
+@pytest.mark.slow
 def test_a_failover_in_the_middle_of_a_sitemap_loses_none_of_its_entries(web, cli, pair):
     entries = "".join(f"<url><loc>/closed/{n}</loc></url>" for n in range(9_000))
 

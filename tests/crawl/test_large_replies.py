@@ -91,6 +91,7 @@ def queued(cli):
         return sum(store.totals().counts.values())
 
 
+@pytest.mark.slow
 def test_many_links_reach_the_store_in_slices_and_a_stop_loses_none(web, cli, most):
     paths = [f"/closed/{n}" for n in range(12_000)]
     mapped = web.site({"/": page("mapped"), "/sitemap.xml": file(sitemap(paths), "text/xml")})
@@ -167,6 +168,7 @@ def test_small_replies_that_unpack_to_much_are_unpacked_a_few_at_a_time(web, cli
     assert most()["scraping"] <= 17_000_000
 
 
+@pytest.mark.slow
 def test_seeds_that_were_not_read_are_named_until_they_are(web, cli):
     site, seeds = web.site({"/robots.txt": file("User-agent: *\nDisallow: /*x")}), cli.folder / "seeds.txt"
     seeds.write_text("".join(f"{site.url(f'/{n}x')}\n" for n in range(300_000)))

@@ -152,6 +152,7 @@ finally:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(
     os.geteuid() != 0 or not shutil.which("ip"), reason="needs root and iproute2, for a network namespace"
 )

@@ -88,6 +88,7 @@ def test_each_record_is_written_once_whatever_becomes_of_its_site(web, cli):
     assert "Records: 5 found, 1 budget_spent, 1 no_more_links, 5 failed." in run.stderr
 
 
+@pytest.mark.slow
 def test_the_routes_of_a_rendered_site_are_followed(web, cli):
     need_chromium()
     site = web.site(

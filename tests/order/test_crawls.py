@@ -3,6 +3,8 @@
 import json
 import sys
 
+import pytest
+
 from tests.support.runs import NO_WAITING
 from tests.support.web import page, tree
 
@@ -55,6 +57,7 @@ def depth(path):
     return sum(int(path[1:]) >= first for first in (1, 4, 13, 40))
 
 
+@pytest.mark.slow
 def test_each_strategy_puts_its_own_pages_first(either_cli, web, own_order):
     popular = {order: web.site(voters()) for order in ("indegree", "opic", "pagerank", "hits")}
     bfs, dfs = web.site(tree(40)), web.site(tree(121))
@@ -79,6 +82,7 @@ def test_each_strategy_puts_its_own_pages_first(either_cli, web, own_order):
     assert (boosted.fetched[1], boosted.fetched[-1]) == ("/news/a", "/tag/b")
 
 
+@pytest.mark.slow
 def test_a_link_farm_waits_once_it_has_had_its_share_and_the_largest_site_goes_first(either_cli, web):
     def farm_page(visit):
         host = visit.headers["host"]

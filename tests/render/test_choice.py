@@ -50,6 +50,7 @@ def test_verdicts(gains, verdict):
     assert Samples(state, PLAIN_FOR_SECONDS + 1).verdict == (None if verdict == "plain" else verdict)
 
 
+@pytest.mark.slow
 def test_auto_renders_only_where_it_helps_and_the_verdict_is_kept(web, cli):
     marked = "<script>fetch('/ran')</script>"
     spa = web.site({f"/{n}": showing(n, f"/{(n + 1) % 4}") for n in range(4)} | {"/full": page("full")})

@@ -38,6 +38,7 @@ def process(cli, mark):
     return found
 
 
+@pytest.mark.slow
 def test_a_page_that_loops_leaks_or_leaves_costs_only_itself(web, cli):
     bad = {
         "/loops": LOOP,
@@ -77,6 +78,7 @@ def test_a_killed_browser_or_driver_is_replaced_and_its_page_rendered_again(web,
     run.until(lambda: not processes_of(cli.folder))
 
 
+@pytest.mark.slow
 def test_a_driver_is_replaced_quietly_though_it_is_written_to_before_its_death_is_known(web, cli):
     # Its output outlives its input by a second, where chance would give a few milliseconds.
     node = cli.folder / "node"
@@ -101,6 +103,7 @@ def test_a_driver_is_replaced_quietly_though_it_is_written_to_before_its_death_i
     run.until(lambda: not processes_of(cli.folder))
 
 
+@pytest.mark.slow
 def test_a_callback_stops_waiting_for_an_event_when_the_driver_dies(web, cli):
     def api(visit):
         os.kill(process(cli, "run-driver"), signal.SIGKILL)
@@ -114,6 +117,7 @@ def test_a_callback_stops_waiting_for_an_event_when_the_driver_dies(web, cli):
     run.until(lambda: not processes_of(cli.folder))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kill", [os.kill, os.killpg])
 def test_no_process_outlives_a_killed_crawl(web, cli, kill):
     site = web.site({"/": LOOP})
@@ -124,6 +128,7 @@ def test_no_process_outlives_a_killed_crawl(web, cli, kill):
     cli.spawn("sleep", 100, cwd="/").until(lambda: not processes_of(cli.folder))
 
 
+@pytest.mark.slow
 def test_rendering_starves_no_plain_fetch_and_an_interrupted_page_stays_queued(web, cli):
     release = threading.Event()
 

@@ -10,6 +10,7 @@ from tests.support.simulated_crawl import ORIGIN, Reply, SimulatedCrawl
 MAZES = TRAPS | HONEST
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MAZES)
 def test_every_real_page_is_found_with_little_waste_while_the_site_changes_hands(name):
     maze = MAZES[name]
