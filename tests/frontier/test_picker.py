@@ -2,7 +2,7 @@ import pytest
 
 from crawler.frontier.sites.health import ServerFault
 from crawler.frontier.state.control import News
-from crawler.model import Kind, Status, unpack_details
+from crawler.model import PRIORITY_STEP, Kind, Status, unpack_details
 from crawler.reasons import Reason
 from tests.support.worker import in_loop
 
@@ -76,3 +76,14 @@ async def test_after_a_holder_died_the_store_hears_of_a_fetch_before_it_starts(w
     assert fetch.url == URLS[1]
     w.finish(fetch)
     assert (site.state.suspects, site.state.careful_pages) == ({}, 1)
+
+
+@in_loop
+async def test_urls_already_taken_from_the_store_wait_for_one_of_higher_priority(worker):
+    w = worker()
+    site = await w.hold(*URLS)
+    w.queue(f"{ORIGIN}/urgent", score=PRIORITY_STEP)
+    w.leases.make_way_for(site.host, PRIORITY_STEP)
+    assert w.picker.pick(site) is None
+    await w.sync()
+    assert [w.picker.pick(site).url for _ in range(2)] == [f"{ORIGIN}/urgent", URLS[0]]
