@@ -1,8 +1,12 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
 from crawler.content.similarity import minhash
 from tests.support.pages_of_prose import chinese, edited, prose
+from tests.support.runs import ROOT
 
 
 def random_shingles(count, seed=0):
@@ -54,3 +58,13 @@ def test_bands_find_pairs_at_the_threshold(threshold):
 def test_matches_needed_is_the_least_that_reaches_the_threshold(threshold):
     needed = minhash.matches_needed(threshold)
     assert minhash.similarity(needed - 1) < threshold <= minhash.similarity(needed)
+
+
+def test_signing_leaves_scipy_out_and_datasketch_whole():
+    text = " ".join(f"word{letter * n}" for letter in "abcdef" for n in range(9))
+    code = (
+        "import sys; from crawler.content.similarity.minhash import text_signature;"
+        f"print(text_signature({text!r}).hex(), 'scipy' in sys.modules); from datasketch import MinHashLSH"
+    )
+    printed = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True, check=True).stdout
+    assert printed.split() == [text_signature(text).hex(), "False"]

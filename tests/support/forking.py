@@ -20,7 +20,7 @@ from functools import cache
 _LIBRARIES = (
     *("scrapy.cmdline", "scrapy.shell", "scrapy.utils.test", "scrapy.contracts", "scrapy.responsetypes"),
     *("ada_url", "aiodns", "httptools", "msgspec", "numpy", "protego", "redis", "selectolax.lexbor", "sqlite3"),
-    *("datasketch", "tldextract", "uvloop", "xxhash"),
+    *("tldextract", "uvloop", "xxhash"),
 )
 _PARENTS = itertools.cycle((1, 2))  # so that two runs in a row differ in their hash seeds, as real ones do
 

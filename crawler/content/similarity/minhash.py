@@ -1,9 +1,12 @@
 """MinHash signatures, made by datasketch and cut to 8 bits a value, and the bands under which they are indexed."""
 
+import importlib.util
 import math
 import operator
+import sys
 from functools import cache
 from hashlib import shake_128
+from typing import Any
 
 import numpy as np
 from xxhash import xxh3_64_digest
@@ -29,13 +32,25 @@ def signature(shingles: Hashes) -> bytes | None:
     if len(distinct) < MIN_SHINGLES:
         return None
 
-    from datasketch import MinHash  # slow to import, and most commands never get here
-
     # Shingles are hashes already, and `operator.index` is the cheapest way to pass one on unchanged.
-    minhash = MinHash(hashfunc=operator.index, permutations=_PERMUTATIONS, scheme="affine32")
+    minhash = _minhash_class()(hashfunc=operator.index, permutations=_PERMUTATIONS, scheme="affine32")
     for start in range(0, len(distinct), _BATCH_SHINGLES):
         minhash.update_batch(distinct[start : start + _BATCH_SHINGLES])
     return bytes(minhash.digest().astype(np.uint8))
+
+
+@cache
+def _minhash_class() -> Any:
+    """datasketch's MinHash, without the rest of its package: that imports SciPy, which takes a second and 50 MB."""
+    if "datasketch" in sys.modules or (spec := importlib.util.find_spec("datasketch")) is None:
+        return importlib.import_module("datasketch").MinHash
+    sys.modules["datasketch"] = importlib.util.module_from_spec(spec)
+    try:
+        return importlib.import_module("datasketch.minhash").MinHash
+    finally:
+        # So that a project's own `import datasketch` gets the whole package.
+        for name in [name for name in sys.modules if name.partition(".")[0] == "datasketch"]:
+            del sys.modules[name]
 
 
 def text_signature(text: str) -> bytes | None:
