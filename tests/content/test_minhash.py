@@ -67,4 +67,4 @@ def test_signing_leaves_scipy_out_and_datasketch_whole():
         f"print(text_signature({text!r}).hex(), 'scipy' in sys.modules); from datasketch import MinHashLSH"
     )
     printed = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True, check=True).stdout
-    assert printed.split() == [text_signature(text).hex(), "False"]
+    assert printed.split() == [minhash.text_signature(text).hex(), "False"]
