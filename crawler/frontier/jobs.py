@@ -11,6 +11,7 @@ import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import SimpleNamespace
 from zlib import crc32
 
 import msgspec
@@ -100,6 +101,13 @@ def place_job(config: Config, spider: object, arguments: Mapping[str, object], j
         if jobdir:
             os.makedirs(jobdir, exist_ok=True)
     return Placement(chosen.crawl_name, starts_over, note)
+
+
+def contradicted_arguments(config: Config, arguments: Mapping[str, str]) -> list[str]:
+    """For a crawl with no job record: those of these arguments for which its last run had another value."""
+    earlier = (_stored_hashes(config) if arguments else None) or {}
+    given = attribute_hashes(SimpleNamespace(**arguments))
+    return [name for name, value in given.items() if earlier.get(name, value) != value]
 
 
 def has_own_folder(config: Config) -> bool:

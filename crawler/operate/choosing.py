@@ -8,7 +8,7 @@ from typing import NamedTuple
 from crawler.config import Config
 from crawler.console import counted, spoken_duration
 from crawler.errors import InputError
-from crawler.frontier.jobs import JobRecord, job_options, read_record, short_hash
+from crawler.frontier.jobs import JobRecord, contradicted_arguments, job_options, read_record, short_hash
 from crawler.operate.terminal import warn
 from crawler.store.opening import sqlite_path
 
@@ -45,8 +45,8 @@ def choose_job(config: Config, arguments: dict[str, str], jobdir: str | None) ->
         if others := [job for job in jobs if job.name != name]:
             warn(f"This is {config.folder}. The spider has {counted(len(others), 'other job')}: add -a to choose one")
         return config
-    if not jobs and arguments and os.path.exists(sqlite_path(config)):
-        raise InputError(f"{config.folder} has no record of its arguments. If it is the crawl you mean, leave -a out.")
+    if not jobs and (differing := contradicted_arguments(config, arguments)):
+        raise InputError(f"{config.folder} was run with a different {', '.join(differing)}. To use it, leave -a out.")
     if not jobs:
         return config
     wanted = {option: short_hash(option, value) for option, value in options.items()}

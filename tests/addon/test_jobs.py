@@ -130,9 +130,11 @@ def test_a_crawl_under_the_bare_name_goes_to_the_job_with_its_arguments(config):
     assert place(config, category="pens").name == place(config, category="pens").name == "shop"
 
 
-def test_a_command_does_not_ignore_arguments_that_it_cannot_check(config):
-    SqliteStore(sqlite_path(config)).close()
-    with pytest.raises(InputError, match="no record of its arguments"):
+def test_a_command_refuses_a_crawl_that_had_other_arguments(config):
+    with closing(SqliteStore(sqlite_path(config))) as store:
+        store.set_meta({"arguments": json.dumps(attribute_hashes(SimpleNamespace(category="pens")))})
+    assert choose_job(config, {"category": "pens", "deny": "x"}, None) == config
+    with pytest.raises(InputError, match="a different category"):
         choose_job(config, {"category": "ink"}, None)
 
 
